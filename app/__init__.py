@@ -1,0 +1,1 @@
+"""A service that reads handwritten digits."""

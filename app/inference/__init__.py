@@ -1,0 +1,1 @@
+"""From framed images to answers: the one classifier behind every door."""

@@ -1,0 +1,74 @@
+"""A model on an engine, and the answers that it gives."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+from typing_extensions import NotRequired, TypedDict
+
+from app.arrays import Floats
+from app.engines.selection import open_engine
+from app.imaging.preprocessing import Frame
+from app.settings import EngineName, Settings
+from app.store.model import Model
+from app.store.versions import Store
+
+_DIGITS = {str(digit): digit for digit in range(10)}
+
+
+class Prediction(TypedDict):
+    digit: Annotated[int | None, Field(description="Null if the model's classes are not digits.")]
+    label: Annotated[str, Field(description="The name of the most likely class.")]
+    confidence: Annotated[float, Field(description="That class's calibrated probability.")]
+    uncertain: Annotated[bool, Field(description="A close call, or not one clean digit.")]
+    probabilities: list[float]
+    model: Annotated[str, Field(description="The version that computed this answer.")]
+    frame: NotRequired[
+        Annotated[str, Field(description="On request: what the network saw, as a PNG data URL.")]
+    ]
+
+
+class Classifier:
+    def __init__(self, model: Model, engine: EngineName = "auto") -> None:
+        self.model = model
+        self.preprocessing = model.preprocessing
+        self.engine = open_engine(engine, model.network)
+        classes = model.manifest.classes
+        self.reads_digits = all(label in _DIGITS for label in classes)
+        self._digits = [_DIGITS[label] if self.reads_digits else None for label in classes]
+
+    def predict(self, frames: Sequence[Frame]) -> list[Prediction]:
+        """Answer for prepared images, in one call of the engine."""
+        joined = b"".join([frame.pixels.tobytes() for frame in frames])  # cheaper than np.stack
+        pixels = np.frombuffer(joined, np.uint8).reshape(-1, self.model.manifest.layer_sizes[0])
+        doubts = [frame.doubtful for frame in frames]
+        return self.answers(self.engine.probabilities(pixels), doubts)
+
+    def answers(self, probabilities: Floats, doubts: Sequence[bool]) -> list[Prediction]:
+        """Word the engine's output [N, C]. `doubts` is what framing thought of each image."""
+        version, manifest, digits = self.model.version, self.model.manifest, self._digits
+        classes, threshold = manifest.classes, manifest.calibration.uncertain_below
+        rows = probabilities.astype(np.float64).round(6).tolist()  # float32 holds little more
+        return [
+            {
+                "digit": digits[best],
+                "label": classes[best],
+                "confidence": row[best],
+                "uncertain": doubtful or row[best] < threshold,
+                "probabilities": row,
+                "model": version,
+            }
+            for row, best, doubtful in zip(
+                rows, probabilities.argmax(axis=1).tolist(), doubts, strict=True
+            )
+        ]
+
+    def close(self) -> None:
+        self.engine.close()
+
+
+def open_classifier(settings: Settings) -> closing[Classifier]:
+    """The model and engine that the settings name, for a `with` block."""
+    return closing(Classifier(Store(settings.store).load(settings.model), settings.engine))

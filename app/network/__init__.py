@@ -1,0 +1,1 @@
+"""The mathematics: pure NumPy, knowing nothing of files, settings or HTTP."""

@@ -1,0 +1,20 @@
+import subprocess
+import sys
+
+import pytest
+
+
+@pytest.fixture
+def digits(tmp_path):
+    """Run the `digits` command in an empty folder. It must end as `succeeds` says, cleanly."""
+
+    def run(*arguments, succeeds=True, env=None):
+        command = [sys.executable, "-m", "app", *map(str, arguments)]
+        result = subprocess.run(
+            command, cwd=tmp_path, env=env, capture_output=True, text=True, timeout=300
+        )
+        assert "Traceback" not in result.stderr, result.stderr
+        assert (result.returncode == 0) == succeeds, result.stdout + result.stderr
+        return result
+
+    return run
