@@ -1,0 +1,1 @@
+"""Labelled images from files, and MNIST itself."""
