@@ -12,7 +12,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -67,7 +67,7 @@ class DataFile:
     def name(self) -> str:
         return "/".join(filter(None, self.parts))
 
-    @property
+    @cached_property
     def base(self) -> str:
         """What its format is told by: its own name, in lower case and as it is once inflated."""
         return re.sub(r"\.(gz|bz2|xz)$", "", self.parts[-1].lower())
@@ -108,19 +108,22 @@ class DataFile:
             raise self.fault("is damaged: it does not unpack. Copy it again.") from error
 
 
-def files_on_disk(paths: Iterable[Path], folder: Path, allowance: Allowance) -> list[DataFile]:
-    """Name `paths` from `folder` down."""
-    root, depth = printable(folder.name or Path.cwd().name), len(folder.parts)
+def files_on_disk(
+    folder: Path, paths: Iterable[tuple[str, ...]], allowance: Allowance
+) -> list[DataFile]:
+    root = printable(folder.name or Path.cwd().name)
     return [
-        DataFile(
-            (root, *map(printable, path.parts[depth:])), partial(path.open, "rb"), allowance, True
-        )
-        for path in paths
+        DataFile((root, *map(printable, parts)), partial(_open, folder, parts), allowance, True)
+        for parts in paths
     ]
 
 
-def walk(folder: Path, _above: frozenset[Path] = frozenset()) -> Iterator[Path]:
-    """The files under a folder, in natural order, following links and leaving out clutter."""
+def _open(folder: Path, parts: tuple[str, ...]) -> IO[bytes]:
+    return folder.joinpath(*parts).open("rb")
+
+
+def walk(folder: Path, _above: frozenset[Path] = frozenset()) -> Iterator[tuple[str, ...]]:
+    """The path from `folder` to each file, in natural order, through links and without clutter."""
     real = folder.resolve()
     if real in _above:  # a link to one of its own parents
         return
@@ -128,9 +131,9 @@ def walk(folder: Path, _above: frozenset[Path] = frozenset()) -> Iterator[Path]:
         if is_clutter(entry.name):
             continue
         if entry.is_dir():
-            yield from walk(folder / entry.name, _above | {real})
+            yield from ((entry.name, *rest) for rest in walk(folder / entry.name, _above | {real}))
         elif entry.is_file() or entry.is_symlink():  # a broken link is worth reporting
-            yield folder / entry.name
+            yield (entry.name,)
 
 
 def split_name(name: str) -> tuple[str, ...]:
