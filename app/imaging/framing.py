@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from app.arrays import Pixels
+from app.imaging.marks import above, disc, stroke_width
 
 SIDE = 28
 BOX = 20
@@ -26,22 +27,14 @@ def frame_ink(ink: Pixels) -> Pixels:
     growth = round((_THINNEST_STROKE * size - stroke_width(ink)) / 2)
     if growth > 0:
         ink = cv2.copyMakeBorder(ink, growth, growth, growth, growth, cv2.BORDER_CONSTANT)
-        ink = cv2.dilate(ink, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * growth + 1,) * 2))
+        ink = cv2.dilate(ink, disc(growth))
     return fit_and_centre(ink)
-
-
-def stroke_width(ink: Pixels) -> float:
-    """The mean width of the strokes in pixels: twice their area over their outline."""
-    mask = cv2.compare(ink, 100, cv2.CMP_GT)
-    outlines, _ = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-    length = sum(cv2.arcLength(outline, True) + 4 for outline in outlines)
-    return 2 * cv2.countNonZero(mask) / max(length, 1)
 
 
 def fit_and_centre(ink: Pixels) -> Pixels:
     """Scale ink [H, W] of any size, zero where there is none, into a 28x28 frame."""
     frame = np.zeros((SIDE, SIDE), np.uint8)
-    x, y, width, height = cv2.boundingRect(cv2.compare(ink, int(ink.max()) // 4, cv2.CMP_GT))
+    x, y, width, height = cv2.boundingRect(above(ink, cv2.minMaxLoc(ink)[1] / 4))
     if not width:
         return frame
     scale = BOX / max(width, height)
@@ -59,13 +52,17 @@ def fit_and_centre(ink: Pixels) -> Pixels:
     return frame
 
 
-def is_framed(pixels: Pixels) -> bool:
-    """Whether pixels are already what framing would make, and so are best left alone."""
+def as_framed(pixels: Pixels) -> Pixels | None:
+    """The grey pixels of a picture that is already framed, and so is best left alone."""
     if pixels.shape != (SIDE, SIDE):
-        return False
+        if pixels.shape[:2] != (SIDE, SIDE) or np.ptp(pixels, axis=2).any():
+            return None
+        pixels = cv2.extractChannel(pixels, 0)
     _, _, width, height = cv2.boundingRect(pixels)
-    if not BOX - 2 <= max(width, height) <= BOX:
-        return False
+    if not BOX - 1 <= max(width, height) <= BOX:
+        return None
     moments = cv2.moments(pixels)
     mass = moments["m00"]
-    return abs(moments["m10"] / mass - _CENTRE) < 1 and abs(moments["m01"] / mass - _CENTRE) < 1
+    if abs(moments["m10"] / mass - _CENTRE) < 1 and abs(moments["m01"] / mass - _CENTRE) < 1:
+        return pixels
+    return None

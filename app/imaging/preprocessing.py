@@ -6,9 +6,14 @@ from typing import Literal, NamedTuple
 import cv2
 
 from app.arrays import Pixels
-from app.imaging.decoding import EncodedImage, decode
-from app.imaging.framing import frame_ink, is_framed
+from app.errors import NoDigitError
+from app.imaging.decoding import EncodedImage, Region, decode, normalise
+from app.imaging.digit import Digit, find_digit
+from app.imaging.framing import as_framed, frame_ink
 from app.imaging.ink import find_ink
+
+_LEGIBLE = 7  # pixels: the least height at which a digit has a shape
+_DETAILED = 32  # pixels: a smaller digit is worth decoding again, if the file has more to give
 
 
 class Frame(NamedTuple):
@@ -22,16 +27,43 @@ class Preprocessing:
     shape: tuple[int, ...]  # (height, width) or (height, width, 3)
 
     def prepare(self, image: EncodedImage) -> Frame:
-        return self.prepare_pixels(decode(image).pixels)
+        """Raises DamagedImageError and, for a digit, NoDigitError or SeveralDigitsError."""
+        return self._prepare(decode(image).pixels, image)
 
     def prepare_pixels(self, pixels: Pixels) -> Frame:
-        """Prepare grey [H, W] or RGB [H, W, 3] pixels."""
+        """Prepare grey [H, W], RGB [H, W, 3] or RGBA [H, W, 4] pixels."""
+        return self._prepare(normalise(pixels), None)
+
+    def _prepare(self, pixels: Pixels, source: EncodedImage | None) -> Frame:
         if self.kind == "resize":
-            if pixels.ndim != len(self.shape):
-                code = cv2.COLOR_RGB2GRAY if pixels.ndim == 3 else cv2.COLOR_GRAY2RGB
-                pixels = cv2.cvtColor(pixels, code)
-            return Frame(cv2.resize(pixels, self.shape[1::-1], interpolation=cv2.INTER_AREA))
-        return Frame(pixels if is_framed(pixels) else frame_ink(find_ink(pixels)))
+            return Frame(_resize(pixels, self.shape))
+        if (framed := as_framed(pixels)) is not None:
+            return Frame(framed)
+        digit = find_digit(find_ink(pixels))
+        is_reduced = source and source.pixel_count > 2 * pixels.shape[0] * pixels.shape[1]
+        if source and is_reduced and digit.box.size < _DETAILED:
+            digit = _look_closer(source, digit, pixels.shape)
+        if digit.box.size < _LEGIBLE:
+            raise NoDigitError(
+                f"The image holds only specks. A digit must be {_LEGIBLE} pixels tall or more."
+            )
+        return Frame(frame_ink(digit.ink), digit.doubtful)
 
 
 DIGIT = Preprocessing("digit", (28, 28))
+
+
+def _look_closer(source: EncodedImage, digit: Digit, shape: tuple[int, ...]) -> Digit:
+    box, (height, width) = digit.box.grown(digit.box.size + 4, shape), shape[:2]
+    region = Region(box.left / width, box.top / height, box.right / width, box.bottom / height)
+    closer = find_digit(find_ink(decode(source, working_pixels=300**2, region=region).pixels))
+    return closer._replace(doubtful=closer.doubtful or digit.doubtful)
+
+
+def _resize(pixels: Pixels, shape: tuple[int, ...]) -> Pixels:
+    if pixels.ndim != len(shape):
+        pixels = cv2.cvtColor(
+            pixels, cv2.COLOR_RGB2GRAY if pixels.ndim == 3 else cv2.COLOR_GRAY2RGB
+        )
+    method = cv2.INTER_AREA if pixels.shape[0] > shape[0] else cv2.INTER_LINEAR
+    return cv2.resize(pixels, (shape[1], shape[0]), interpolation=method)

@@ -1,0 +1,130 @@
+"""Connected pieces of ink, and their measurements."""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from app.arrays import Pixels
+
+INKED = 100  # ink stronger than this is part of a stroke; weaker ink is a stroke's soft edge
+
+
+class Box(NamedTuple):
+    left: int
+    top: int
+    width: int
+    height: int
+
+    @property
+    def right(self) -> int:
+        return self.left + self.width
+
+    @property
+    def bottom(self) -> int:
+        return self.top + self.height
+
+    @property
+    def size(self) -> int:
+        return max(self.width, self.height)
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.top, self.bottom), slice(self.left, self.right)
+
+    def union(self, other: "Box") -> "Box":
+        left, top = min(self.left, other.left), min(self.top, other.top)
+        right, bottom = max(self.right, other.right), max(self.bottom, other.bottom)
+        return Box(left, top, right - left, bottom - top)
+
+    def grown(self, margin: int, shape: tuple[int, ...]) -> "Box":
+        """With a margin on each side, as far as a picture of this shape allows."""
+        left, top = max(self.left - margin, 0), max(self.top - margin, 0)
+        right, bottom = min(self.right + margin, shape[1]), min(self.bottom + margin, shape[0])
+        return Box(left, top, right - left, bottom - top)
+
+    def sides_touched(self, shape: tuple[int, ...]) -> int:
+        return (
+            (not self.left) + (not self.top) + (self.right == shape[1]) + (self.bottom == shape[0])
+        )
+
+
+class Mark(NamedTuple):
+    label: int
+    box: Box
+    area: int
+
+
+class Marks:
+    """The connected pieces of a mask, largest first."""
+
+    _MOST = 200  # any beyond these are specks
+
+    def __init__(self, mask: Pixels) -> None:
+        _, labels, stats, _ = cv2.connectedComponentsWithStats(mask)
+        self.labels: NDArray[np.int32] = np.asarray(labels)
+        order = 1 + np.argsort(-stats[1:, cv2.CC_STAT_AREA], kind="stable")[: self._MOST]
+        self.all = [
+            Mark(label, Box(*row[:4]), row[4])
+            for label, row in zip(order.tolist(), stats[order].tolist(), strict=True)
+        ]
+
+    def mask(self, mark: Mark, within: Box | None = None) -> Pixels:
+        return (self.labels[(within or mark.box).slices] == mark.label).view(np.uint8) * 255
+
+    def most_like_writing(self, strength: Pixels) -> Mark:
+        """The mark that a person would take for the subject of the picture."""
+        if len(self.all) == 1:
+            return self.all[0]
+        longest = sorted(self.all, key=lambda mark: -mark.box.size)[:12]
+        return max(longest, key=lambda mark: self._prominence(mark, strength))
+
+    def _prominence(self, mark: Mark, strength: Pixels) -> float:
+        box, mask, (height, width) = mark.box, self.mask(mark), strength.shape
+        extent = min(box.size, 1.5 * box.height)  # a dash is no digit, however long
+        score = extent * math.sqrt(cv2.mean(strength[box.slices], mask)[0])
+        score *= min(1, box.size / stroke_width(mask) / 6)  # nor is a blot
+        across, down = (box.left + box.right) / width - 1, (box.top + box.bottom) / height - 1
+        score *= 1 - 0.4 * max(abs(across), abs(down)) ** 2
+        if box.sides_touched(strength.shape):
+            hugs_a_side = max(abs(across), abs(down)) > 0.8 and box.size > 4 * min(box[2:])
+            score *= 0.05 if hugs_a_side else 0.6
+        return score
+
+
+def above(pixels: Pixels, level: float) -> Pixels:
+    """A mask of the pixels brighter than a level."""
+    return cv2.threshold(pixels, level, 255, cv2.THRESH_BINARY)[1]
+
+
+def quantiles(pixels: Pixels, *shares: float, mask: Pixels | None = None) -> list[int]:
+    """The levels below which these shares of the pixels lie."""
+    counts = cv2.calcHist([pixels], [0], mask, [256], [0, 256]).cumsum()
+    levels: list[int] = counts.searchsorted([share * counts[-1] for share in shares]).tolist()
+    return levels
+
+
+def stroke_width(ink: Pixels) -> float:
+    """The mean width of the strokes in pixels: twice their area over their outline."""
+    mask = above(ink, INKED)
+    outlines, _ = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    length = sum(cv2.arcLength(outline, True) + 4 for outline in outlines)
+    return 2 * cv2.countNonZero(mask) / max(length, 1)
+
+
+def square(side: int) -> Pixels:
+    return np.ones((side, side), np.uint8)
+
+
+def disc(radius: int) -> Pixels:
+    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1, 2 * radius + 1))
+
+
+def shrink(pixels: Pixels, side: int) -> Pixels:
+    """Halve a picture until its area is at most that of a square with this side."""
+    while pixels.shape[0] * pixels.shape[1] > side * side and min(pixels.shape[:2]) >= 16:
+        even = pixels[: pixels.shape[0] & ~1, : pixels.shape[1] & ~1]
+        pixels = cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return pixels

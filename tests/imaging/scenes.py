@@ -1,0 +1,296 @@
+"""MNIST digits put back into the world: on paper, boards, desks and screens, as image files.
+
+Each scene takes a 28x28 digit and a random generator. Given an all-zero digit, it draws the
+same scene with nothing written on it.
+"""
+
+import io
+
+import cv2
+import numpy as np
+from PIL import Image
+
+SCENES = {}
+PENS = [(20, 20, 25), (25, 40, 140), (170, 30, 35), (20, 100, 50), (70, 70, 70)]
+
+
+def scene(draw):
+    SCENES[draw.__name__] = draw
+    return draw
+
+
+def encode(pixels, kind="PNG", **options):
+    image = pixels if isinstance(pixels, Image.Image) else Image.fromarray(pixels)
+    file = io.BytesIO()
+    image.save(file, kind, **options)
+    return file.getvalue()
+
+
+def strokes(digit, size, pen=None):
+    """Coverage from 0 to 1 in a square. With `pen`, the digit is retraced at that width."""
+    if pen is None:
+        return cv2.resize(digit, (size, size), interpolation=cv2.INTER_CUBIC) / np.float32(255)
+    path = _skeleton(cv2.resize(digit, (84, 84), interpolation=cv2.INTER_CUBIC) > 90)
+    drawn, zoom = np.zeros((size, size), np.uint8), size / 84
+    for y, x in np.argwhere(path):
+        for v, u in ((y, x + 1), (y + 1, x - 1), (y + 1, x), (y + 1, x + 1)):
+            if max(u, v) < 84 and path[v, u]:
+                ends = (round(x * zoom), round(y * zoom)), (round(u * zoom), round(v * zoom))
+                cv2.line(drawn, *ends, 255, int(pen), cv2.LINE_AA)
+    return drawn / np.float32(255)
+
+
+def _skeleton(mask):
+    """Thinning by hit-or-miss, which keeps strokes connected."""
+    edge = np.array([[-1, -1, -1], [0, 1, 0], [1, 1, 1]])
+    corner = np.array([[0, -1, -1], [1, 1, -1], [0, 1, 0]])
+    mask = np.pad(mask, 1).astype(np.uint8) * 255
+    for _ in range(8):
+        for kernel in (np.rot90(shape, turn) for turn in range(4) for shape in (edge, corner)):
+            mask &= ~cv2.morphologyEx(mask, cv2.MORPH_HITMISS, kernel.copy())
+    return mask[1:-1, 1:-1] > 0
+
+
+def sheet(height, width, colour=(236, 233, 226)):
+    return np.full((height, width, 3), colour, np.float32)
+
+
+def write(page, coverage, colour, rng=None, at=None):
+    """Put ink on the page: at a corner's position, anywhere (given `rng`), or in the middle."""
+    room = np.subtract(page.shape[:2], coverage.shape)
+    y, x = at or (rng.integers(0, room + 1) if rng else room // 2)
+    patch = page[y : y + coverage.shape[0], x : x + coverage.shape[1]]
+    patch += coverage[..., None] * (np.float32(colour) - patch)
+    return page
+
+
+def grain(shape, rng, size):
+    noise = rng.standard_normal((shape[0] // size + 2, shape[1] // size + 2), np.float32)
+    return cv2.resize(noise, shape[1::-1], interpolation=cv2.INTER_CUBIC)[..., None]
+
+
+def photograph(page, rng, *, noise=3, tilt=0, light=0.06, quality=85):
+    height, width = page.shape[:2]
+    if tilt:
+        turn = cv2.getRotationMatrix2D((width / 2, height / 2), rng.uniform(-tilt, tilt), 1)
+        page = cv2.warpAffine(page, turn, (width, height), borderMode=cv2.BORDER_REFLECT)
+    lit = cv2.GaussianBlur(page, (0, 0), 0.7) * (0.9 + light * grain(page.shape, rng, 9_999))
+    return encode(_bytes(lit + noise * grain(page.shape, rng, 1)), "JPEG", quality=quality)
+
+
+def _bytes(page):
+    return page.clip(0, 255).round().astype(np.uint8)
+
+
+def _pen(rng):
+    return PENS[rng.integers(len(PENS))]
+
+
+def _rule(page, rng, spacing, *, squared=False):
+    colour = [(150, 180, 220), (170, 170, 170), (110, 130, 170), (60, 60, 60)][rng.integers(4)]
+    thickness = rng.integers(1, 3)
+    for axis in range(1 + squared):
+        lines = page.swapaxes(0, axis)
+        for start in range(rng.integers(spacing), len(lines), spacing):
+            lines[start : start + thickness] = colour
+    return page
+
+
+def _cropped(coverage):
+    x, y, width, height = cv2.boundingRect(np.uint8(coverage > 0.3))
+    return coverage[y : y + height, x : x + width] if width else coverage
+
+
+@scene
+def inverted_jpeg(digit, rng):
+    return encode(_bytes(255 - 255 * strokes(digit, rng.integers(56, 400))), "JPEG")
+
+
+@scene
+def poor_jpeg(digit, rng):
+    page = write(sheet(120, 120), strokes(digit, rng.integers(50, 120)), _pen(rng), rng)
+    return photograph(page, rng, quality=int(rng.integers(8, 25)))
+
+
+@scene
+def sixteen_pixels(digit, rng):
+    return encode(255 - cv2.resize(digit[2:26, 2:26], (16, 16), interpolation=cv2.INTER_AREA))
+
+
+@scene
+def canvas(digit, rng):
+    pixels = np.full((280, 280, 4), rng.choice([0, 255]), np.uint8)
+    coverage = strokes(digit, rng.integers(120, 280), rng.integers(6, 18))
+    pixels[..., 3] = _bytes(write(sheet(280, 280, 0), coverage, 255, rng))[..., 0]
+    return encode(pixels)
+
+
+@scene
+def dark_canvas(digit, rng):
+    colour = [(240, 240, 240), (80, 160, 255), (255, 80, 80), (0, 0, 255)][rng.integers(4)]
+    page = write(sheet(300, 400, (30, 31, 36)), strokes(digit, 240, 10), colour, rng)
+    return encode(_bytes(page))
+
+
+@scene
+def hairline(digit, rng):
+    return encode(_bytes(write(sheet(700, 900, 255), strokes(digit, 600, 1), 0, rng)))
+
+
+@scene
+def fat_marker(digit, rng):
+    page = write(sheet(220, 220), strokes(digit, 200, rng.integers(24, 32)), _pen(rng))
+    return photograph(page, rng)
+
+
+@scene
+def coloured(digit, rng):
+    paper, ink = [
+        ((255, 240, 120), (30, 60, 200)),
+        ((255, 255, 255), (255, 235, 0)),
+        ((40, 150, 60), (240, 50, 50)),  # equally bright
+        ((200, 40, 50), (255, 255, 255)),
+        ((250, 180, 200), (20, 130, 60)),
+    ][rng.integers(5)]
+    return photograph(write(sheet(200, 200, paper), strokes(digit, 160, 7), ink, rng), rng)
+
+
+@scene
+def faint_pencil(digit, rng):
+    coverage = strokes(digit, 260, 3)
+    coverage *= (0.8 + 0.25 * grain(coverage.shape, rng, 2)[..., 0]).clip(0, 1)
+    return photograph(write(sheet(360, 360), coverage, rng.uniform(170, 200), rng), rng)
+
+
+@scene
+def chalk(digit, rng):
+    board = sheet(360, 480, (45, 70, 58))
+    board += 5 * grain(board.shape, rng, 50) + 3 * grain(board.shape, rng, 3)
+    coverage = strokes(digit, 280, 11)
+    coverage *= (0.65 + 0.35 * grain(coverage.shape, rng, 2)[..., 0]).clip(0, 1)
+    return photograph(write(board, coverage, 235, rng), rng)
+
+
+@scene
+def shadow(digit, rng):
+    page = write(sheet(400, 400), strokes(digit, 260, rng.integers(3, 16)), _pen(rng), rng)
+    shade = np.zeros((400, 400), np.float32)
+    edge = [(0, 0), (400, 0), (400, 400), (0, 400)][rng.integers(4)]
+    cv2.line(shade, edge, rng.integers(50, 350, 2).tolist(), 1, int(rng.integers(120, 350)))
+    shade = cv2.blur(cv2.blur(shade, (int(rng.integers(3, 60)),) * 2), (5, 5))
+    return photograph(page * (1 - rng.uniform(0.3, 0.6) * shade[..., None]), rng)
+
+
+@scene
+def rough_paper(digit, rng):
+    page = sheet(300, 300, (205, 185, 150))
+    page += 7 * grain(page.shape, rng, 2) + 5 * grain(page.shape, rng, 7)
+    return photograph(write(page, strokes(digit, 200, 5), _pen(rng), rng), rng)
+
+
+@scene
+def ruled(digit, rng):
+    page = _rule(sheet(360, 420), rng, rng.integers(35, 130))
+    margin = rng.integers(20, 70)
+    page[:, margin : margin + 2] = (220, 110, 120)
+    coverage = strokes(digit, rng.integers(120, 280), rng.integers(3, 9))
+    return photograph(write(page, coverage, _pen(rng)), rng, tilt=4)
+
+
+@scene
+def squared(digit, rng):
+    page = _rule(sheet(360, 360), rng, rng.integers(20, 70), squared=True)
+    coverage = strokes(digit, rng.integers(120, 280), rng.integers(4, 10))
+    return photograph(write(page, coverage, _pen(rng)), rng, tilt=4)
+
+
+@scene
+def boxed(digit, rng):
+    page, inset = sheet(240, 220), int(rng.integers(0, 45))
+    cv2.rectangle(page, (inset, inset), (219 - inset, 239 - inset), (30,) * 3, rng.integers(1, 5))
+    size = int((220 - 2 * inset) * rng.uniform(0.7, 1))
+    coverage = strokes(digit, size, rng.choice([None, 4, 7]))
+    return photograph(write(page, coverage, _pen(rng)), rng, tilt=3 * (inset > 12))
+
+
+@scene
+def crossing_its_box(digit, rng):
+    page = sheet(260, 260)
+    cv2.rectangle(page, (70, 55), (190, 195), (40,) * 3, 2)
+    at = tuple(rng.integers(25, 65, 2))
+    return photograph(write(page, strokes(digit, 170, 6), _pen(rng), at=at), rng, tilt=2)
+
+
+@scene
+def underlined(digit, rng):
+    page, level = sheet(200, 320), rng.integers(140, 165)
+    page[level : level + 2, 20:300] = 40
+    return photograph(write(page, strokes(digit, 130, 5), _pen(rng)), rng, tilt=2)
+
+
+@scene
+def specks(digit, rng):
+    page = write(sheet(300, 300), strokes(digit, 200, rng.choice([None, 4, 8])), _pen(rng), rng)
+    for centre in rng.integers(0, 300, (rng.integers(5, 60), 2)).tolist():
+        cv2.circle(page, centre, int(rng.integers(0, 3)), (30,) * 3, -1)
+    return photograph(page, rng)
+
+
+@scene
+def page_edge(digit, rng):
+    page = write(sheet(400, 400), strokes(digit, rng.integers(100, 260), 5), _pen(rng))
+    for side in rng.choice(4, rng.integers(1, 4), replace=False):
+        np.rot90(page, side)[: rng.integers(3, 60)] = rng.uniform(10, 110)
+    return photograph(page, rng, tilt=3)
+
+
+@scene
+def small_in_a_corner(digit, rng):
+    size = int(rng.integers(36, 90))
+    at = rng.choice([10, 1590 - size]), rng.choice([10, 1190 - size])
+    return photograph(write(sheet(1600, 1200), strokes(digit, size), _pen(rng), at=at), rng)
+
+
+@scene
+def touching_the_border(digit, rng):
+    coverage = _cropped(strokes(digit, 200, rng.choice([None, 5])))
+    at = rng.choice([0, 240 - coverage.shape[0]]), rng.choice([0, 240 - coverage.shape[1]])
+    return photograph(write(sheet(240, 240), coverage, _pen(rng), at=at), rng)
+
+
+@scene
+def cropped_tight(digit, rng):
+    coverage = _cropped(strokes(digit, rng.integers(40, 250)))
+    return encode(_bytes(255 - 255 * coverage))
+
+
+@scene
+def page_on_a_desk(digit, rng):
+    page = sheet(560, 420)
+    if rng.random() < 0.4:
+        _rule(page, rng, 36)
+    write(page[30:-30, 30:-30], strokes(digit, rng.integers(90, 300), 4), _pen(rng), rng)
+    desk = sheet(900, 700, [(120, 80, 45), (40, 40, 45), (180, 150, 110)][rng.integers(3)])
+    desk += 12 * cv2.resize(grain((200, 12), rng, 1), (700, 900))[..., None]  # wood
+    corners = np.float32([[0, 0], [420, 0], [420, 560], [0, 560]])
+    placed = corners * rng.uniform(0.8, 1.3) + (80, 80) + rng.uniform(-35, 35, (4, 2))
+    view = cv2.getPerspectiveTransform(corners, np.float32(placed))
+    cv2.warpPerspective(page, view, (700, 900), desk, borderMode=cv2.BORDER_TRANSPARENT)
+    return photograph(desk, rng, light=0.1)
+
+
+@scene
+def screenshot(digit, rng):
+    chrome, paper, ink, text = [(225, 255, 0, 30), (45, 255, 0, 220), (60, 15, 255, 220)][
+        rng.integers(3)
+    ]
+    page = sheet(480, 640, chrome)
+    page[:28] = (40, 90, 170)
+    for words, y, colour in (("Untitled - Paint", 20, 255), ("File  Edit  View  Help", 50, text)):
+        cv2.putText(page := _bytes(page), words, (10, y), 0, 0.5, (colour,) * 3, 1, cv2.LINE_AA)
+    for top in range(80, 400, 40):
+        cv2.rectangle(page, (12, top), (40, top + 28), rng.integers(0, 255, 3).tolist(), -1)
+    page = np.float32(page)
+    page[70:460, 60:620] = paper
+    write(page[70:460, 60:620], strokes(digit, rng.integers(150, 380), 6), ink, rng)
+    return encode(_bytes(page))
