@@ -26,6 +26,7 @@ _LITERALS = frozenset(
     | {"UNICODE", "BINUNICODE", "SHORT_BINUNICODE", "BINUNICODE8"}
     | {"BINBYTES", "SHORT_BINBYTES", "BINBYTES8", "BYTEARRAY8"}
 )
+_TUPLE_SIZES = {"EMPTY_TUPLE": 0, "TUPLE1": 1, "TUPLE2": 2, "TUPLE3": 3}
 _NUMPY_MODULE = re.compile(r"numpy(\._?core\.(multiarray|_multiarray_umath|numeric))?")
 _NUMPY_NAMES = {"ndarray", "dtype", "_reconstruct", "_frombuffer", "scalar"}
 _OTHER_NAMES = {("_codecs", "encode"), ("__builtin__", "bytes"), ("collections", "OrderedDict")}
@@ -85,8 +86,8 @@ class _Machine:
                 self._marks.append(len(stack))
             case "NEWTRUE" | "NEWFALSE":
                 stack.append(instruction == "NEWTRUE")
-            case "EMPTY_TUPLE" | "TUPLE1" | "TUPLE2" | "TUPLE3":
-                stack.append(tuple(self._last(int(instruction[-1].replace("E", "0")))))
+            case _ if instruction in _TUPLE_SIZES:
+                stack.append(tuple(self._last(_TUPLE_SIZES[instruction])))
             case "TUPLE":
                 stack.append(tuple(self._marked()))
             case "EMPTY_LIST" | "LIST":
@@ -151,6 +152,8 @@ class _Machine:
                 return _Unbuilt(lambda state: _dtype_from_state(code, state))
             case _Global("_frombuffer"), (values, dtype, shape, "C" | "F" as order):
                 return _array(values, dtype, shape, fortran=order == "F")
+            case _Global("_frombuffer"), (values, dtype, shape, "K", tuple(axes)):
+                return _array(values, dtype, shape, fortran=False).transpose(axes)
             case _Global("scalar"), (dtype, values):
                 return _array(values, dtype, (), fortran=False).item()
             case _Global("encode"), (str(text), "latin1"):
@@ -209,7 +212,7 @@ def _array(values: object, dtype: object, shape: object, *, fortran: bool) -> ND
         isinstance(values, bytes | bytearray)
         and isinstance(dtype, np.dtype)
         and isinstance(shape, tuple)
-        and all(type(size) is int and 0 <= size <= len(values) for size in shape)
+        and all(type(size) is int and size >= 0 for size in shape)
     ):
         raise TypeError("not an array's values, type and shape")
     return np.frombuffer(values, dtype).reshape(shape, order="F" if fortran else "C")

@@ -78,7 +78,7 @@ def is_fraction(highest: float) -> bool:
 
 def to_pixels(values: NDArray[Any], *, fractions: bool) -> Pixels:
     scaled = values.astype(np.float32) * (255 if fractions else 1)
-    return np.rint(scaled).clip(0, 255).astype(np.uint8)  # type: ignore[no-any-return]
+    return np.rint(scaled).clip(0, 255).astype(np.uint8)
 
 
 def labels_from_array(file: DataFile, array: NDArray[Any]) -> RawLabels:

@@ -4,15 +4,15 @@ import codecs
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, dropwhile
 from typing import NamedTuple
 
 import numpy as np
 
 from app.arrays import Floats, Pixels
-from app.datasets.files import DataFile
+from app.datasets.files import DataFile, natural_order
 from app.datasets.parts import Part, choose_part, part_named_by
 from app.datasets.raw import (
     RawLabels,
@@ -48,7 +48,7 @@ class _Layout:
     width: int
     label_column: int
     pixel_columns: Sequence[int]
-    first_line: int  # of the images
+    first_line: int  # the header, or else the first image
     header: str | None
 
 
@@ -93,7 +93,7 @@ def _blocks_of_lines(file: DataFile) -> Iterator[list[_Line]]:
 
 
 def _find_layout(file: DataFile, lines: Sequence[_Line]) -> _Layout:
-    opening = lines[:20]
+    opening = [_Line(number, text.removeprefix("# ")) for number, text in lines[:20]]  # np.savetxt
     counts = {
         mark: max((line.text.count(mark) for line in opening), default=0) for mark in _DELIMITERS
     }
@@ -110,14 +110,13 @@ def _find_layout(file: DataFile, lines: Sequence[_Line]) -> _Layout:
 
 
 def _layout_from(file: DataFile, line: _Line, cells: list[str], delimiter: str) -> _Layout:
-    headings = [cell.casefold().removeprefix("# ") for cell in cells]
+    headings = [cell.casefold() for cell in cells]
     named = [column for column, text in enumerate(headings) if _LABEL_HEADING.fullmatch(text)]
     is_header = _is_header(headings)
-    columns = [
-        column
-        for column, text in enumerate(headings)
-        if text and not (is_header and _INDEX_HEADING.fullmatch(text))
-    ]
+    if is_header:
+        columns = [n for n, text in enumerate(headings) if not _INDEX_HEADING.fullmatch(text)]
+    else:  # a sheet may start a few columns in
+        columns = list(dropwhile(lambda column: not cells[column], range(len(cells))))
     if is_header and named:
         label_column = named[0]
         columns.remove(label_column)
@@ -135,6 +134,9 @@ def _layout_from(file: DataFile, line: _Line, cells: list[str], delimiter: str) 
             f"has {len(cells):,} columns on line {line.number:,}, which are not a label and the "
             "pixels of a square image. MNIST's rows have 785."
         )
+    # Sorting a table's columns by name leaves pixel10 before pixel2.
+    if is_header and len({re.sub("[0-9]+", "0", headings[column]) for column in columns}) == 1:
+        columns.sort(key=lambda column: natural_order(headings[column]))
     header = line.text if is_header else None
     return _Layout(delimiter, len(cells), label_column, columns, line.number, header)
 
@@ -160,10 +162,9 @@ class _Rows:
 
     def add(self, lines: Sequence[_Line]) -> None:
         layout = self._layout
+        first_image = layout.first_line + (layout.header is not None)
         lines = [
-            line
-            for line in lines
-            if line.number >= layout.first_line and line.text != layout.header
+            line for line in lines if line.number >= first_image and line.text != layout.header
         ]
         if not lines:
             return
@@ -211,6 +212,8 @@ class _Rows:
             return 0
 
         others = set(range(layout.width)).difference(layout.pixel_columns)
+        converters: dict[int | str, Callable[[str], int]] = dict.fromkeys(others, len)
+        converters[layout.label_column] = keep_label
         try:
             table = np.loadtxt(
                 texts,
@@ -218,7 +221,7 @@ class _Rows:
                 comments=None,
                 delimiter=layout.delimiter.strip(" ") or None,
                 quotechar='"',
-                converters=dict.fromkeys(others, len) | {layout.label_column: keep_label},
+                converters=converters,
                 ndmin=2,
                 encoding=None,
             )
