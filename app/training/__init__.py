@@ -1,0 +1,9 @@
+"""Training: a set and a recipe in, a model version out.
+
+run = train("mine", load_recipe("quick").changed({"epochs": 5}), data="my-digits")
+"""
+
+from app.training.recipe import Recipe, load_recipe
+from app.training.runs import Observer, Run, fit, train
+
+__all__ = ["Observer", "Recipe", "Run", "fit", "load_recipe", "train"]
