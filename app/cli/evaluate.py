@@ -10,7 +10,6 @@ from app.cli.output import console, plain_table, print_json, remarks
 from app.datasets.files import printable
 from app.datasets.mnist import load_test_set
 from app.datasets.reader import read_dataset
-from app.errors import BadValueError
 from app.inference import evaluation
 from app.inference.classifier import open_classifier
 from app.settings import load_settings
@@ -18,7 +17,6 @@ from app.settings import load_settings
 cli = typer.Typer()
 
 _SHOWN = 5  # mistakes, and refusals
-_PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
 
 
 @cli.command()
@@ -39,10 +37,11 @@ def evaluate(
     ] = None,
 ) -> None:
     """Score a model on MNIST's test set, or on the test part of your own."""
-    for picture in filter(None, (confusion_matrix, mistakes)):
-        if picture.suffix.lower() not in _PICTURE_SUFFIXES:
-            raise BadValueError(f"End {picture} with one of {', '.join(_PICTURE_SUFFIXES)}.")
-        picture.parent.mkdir(parents=True, exist_ok=True)
+    if confusion_matrix or mistakes:
+        from app.training import plots  # matplotlib takes longer to import than MNIST to score
+
+        for picture in filter(None, (confusion_matrix, mistakes)):
+            plots.check_format(picture)
     settings = load_settings(store=store, model=model, engine=engine)
     with open_classifier(settings) as classifier:
         if data is None:
@@ -61,13 +60,10 @@ def evaluate(
         print_json(report.model_dump(mode="json"))
     else:
         _show(report)
-    if confusion_matrix or mistakes:
-        from app.training import plots  # matplotlib takes longer to import than all of the above
-
-        if confusion_matrix:
-            plots.save_confusion_matrix(report, confusion_matrix)
-        if mistakes:
-            plots.save_mistakes(report, mistakes)
+    if confusion_matrix:
+        plots.save_confusion_matrix(report, confusion_matrix)
+    if mistakes:
+        plots.save_mistakes(report, mistakes)
 
 
 def _show(report: evaluation.Report) -> None:

@@ -1,13 +1,18 @@
 """`digits read`: the number in each image, with no server."""
 
+import base64
 from collections.abc import Sequence
 
+import cv2
+import numpy as np
 import typer
 
+from app.arrays import Pixels
 from app.cli.answers import Answer, CsvOption, FramesOption, ImagesArgument, Job, answer_files
 from app.cli.options import EngineOption, JsonOption, ModelOption, StoreOption
 from app.errors import DigitsError
 from app.inference.classifier import open_classifier
+from app.inference.reading import Proposal, Reading, propose, resolve
 from app.settings import load_settings
 
 cli = typer.Typer()
@@ -24,17 +29,16 @@ def read(
     frames: FramesOption = None,
 ) -> None:
     """Read the line of handwritten digits in each image."""
-    from app.inference.reading import Proposal, propose, resolve
-
     settings = load_settings(store=store, model=model, engine=engine)
     with open_classifier(settings) as classifier:
 
         def answer(proposal: Proposal) -> Answer | DigitsError:
             probabilities = classifier.engine.probabilities(proposal.pixels)
             try:
-                return Answer(resolve(proposal, probabilities, classifier), None)
+                reading = resolve(proposal, probabilities, classifier, frames=bool(frames))
             except DigitsError as error:
                 return error
+            return Answer(reading, _take_frames(reading) if frames else None)
 
         def answer_all(proposals: Sequence[Proposal]) -> list[Answer | DigitsError]:
             return list(map(answer, proposals))
@@ -43,3 +47,10 @@ def read(
         answer_files(
             job, images, max_pixels=settings.max_pixels, as_json=as_json, sheet=sheet, frames=frames
         )
+
+
+def _take_frames(reading: Reading) -> Pixels:
+    """Remove the digits' frames from a reading, and set them side by side."""
+    files = [base64.b64decode(digit.pop("frame").partition(",")[2]) for digit in reading["digits"]]
+    frames = [cv2.imdecode(np.frombuffer(file, np.uint8), cv2.IMREAD_GRAYSCALE) for file in files]
+    return np.hstack([np.asarray(frame, np.uint8) for frame in frames])

@@ -109,11 +109,13 @@ class DataFile:
 
 
 def files_on_disk(
-    folder: Path, paths: Iterable[tuple[str, ...]], allowance: Allowance
+    folder: Path, paths: Iterable[tuple[str, ...]], allowance: Allowance, *, root: str
 ) -> list[DataFile]:
-    root = printable(folder.name or Path.cwd().name)
+    """`root` is what to call the folder."""
     return [
-        DataFile((root, *map(printable, parts)), partial(_open, folder, parts), allowance, True)
+        DataFile(
+            tuple(map(printable, (root, *parts))), partial(_open, folder, parts), allowance, True
+        )
         for parts in paths
     ]
 

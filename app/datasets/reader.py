@@ -77,14 +77,14 @@ def read_dataset(
 def _on_disk(path: Path, allowance: Allowance) -> list[DataFile]:
     try:
         if path.is_dir():
-            return files_on_disk(path, walk(path), allowance)
+            return files_on_disk(path, walk(path), allowance, root=path.name or Path.cwd().name)
         path.stat()
         # Naming one file of a pair means the pair.
         stem = _pair_name(path)
         paths = [path]
         if pairs.is_array_name(stem):
             paths = sorted(other for other in path.parent.iterdir() if _pair_name(other) == stem)
-        return files_on_disk(path.parent, [(file.name,) for file in paths], allowance)
+        return files_on_disk(path.parent, [(file.name,) for file in paths], allowance, root="")
     except OSError as error:
         name = printable(str(error.filename or path))
         raise DatasetError(f"{name} cannot be read ({error.strerror}).") from error
