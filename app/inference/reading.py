@@ -3,18 +3,22 @@
 import math
 from typing import Annotated, NamedTuple
 
-import cv2
 import numpy as np
 from pydantic import Field
 from typing_extensions import TypedDict
 
 from app.arrays import Floats, Pixels
-from app.errors import BadValueError
+from app.errors import BadValueError, NoDigitError
 from app.imaging.decoding import EncodedImage, decode
 from app.imaging.encoding import png_data_url
-from app.imaging.framing import SIDE, frame_ink
-from app.imaging.ink import INKED, find_ink
+from app.imaging.framing import SIDE
+from app.imaging.ink import find_ink
+from app.imaging.line.lattice import Lattice, build_lattice
+from app.imaging.line.layout import find_line
+from app.imaging.line.paths import Step, best_path
 from app.inference.classifier import Classifier, Prediction
+
+P = dict(a=1.0, b=2.0, bonus=0.0)
 
 
 class PlacedPrediction(Prediction):
@@ -32,19 +36,26 @@ class Reading(TypedDict):
 
 
 class Proposal(NamedTuple):
-    pixels: Pixels  # [K, 784]
+    lattice: Lattice
     boxes: list[list[int]]
+
+    @property
+    def pixels(self) -> Pixels:
+        return self.lattice.frames
 
 
 def propose(image: EncodedImage) -> Proposal:
     picture = decode(image)
-    ink = find_ink(picture.pixels)
-    _, labels, stats, _ = cv2.connectedComponentsWithStats((ink >= INKED).view(np.uint8))
-    tall = [n for n in range(1, len(stats)) if stats[n, 3] >= stats[1:, 3].max() / 2][:100]
-    tall.sort(key=lambda n: stats[n, 0])
-    zoom = picture.width / ink.shape[1]
-    frames = [frame_ink(ink * (labels == n)).ravel() for n in tall]
-    return Proposal(np.array(frames), [[round(v * zoom) for v in stats[n, :4]] for n in tall])
+    return from_ink(find_ink(picture.pixels), picture)
+
+
+def from_ink(ink, picture):
+    lattice = build_lattice(find_line(ink))
+    size = np.array([picture.width, picture.height] * 2)
+    bounds = np.array([candidate.bounds for candidate in lattice.candidates])
+    boxes = (bounds * size / (ink.shape[::-1] * 2)).round().clip(0, size).astype(int)
+    boxes[:, 2:] -= boxes[:, :2]
+    return Proposal(lattice, boxes.tolist())
 
 
 def resolve(
@@ -52,18 +63,38 @@ def resolve(
 ) -> Reading:
     if not classifier.reads_digits:
         raise BadValueError("This model does not read digits.")
-    answers = classifier.answers(probabilities, [False] * len(probabilities))
+    lattice = proposal.lattice
+    ranked = np.sort(probabilities, axis=1)
+    evidence = P['a'] * np.log(ranked[:, -1]) + P['b'] * np.log(ranked[:, -2:].sum(axis=1)) + P['bonus']
+    classes = classifier.model.manifest.classes
+    steps = [
+        Step(candidate.start, candidate.end, classes[best], candidate.prior + score, row)
+        for row, (candidate, best, score) in enumerate(
+            zip(lattice.candidates, probabilities.argmax(axis=1).tolist(), evidence.tolist())
+        )
+    ]
+    steps += [
+        Step(at, at + 1, mark.sign, mark.prior, None)
+        for at, mark in enumerate(lattice.marks)
+        if mark
+    ]
+    path, share = best_path(steps, len(lattice.marks))
+    rows = [step.row for step in path if step.row is not None]
+    if not rows:
+        raise NoDigitError("no")
+    answers = classifier.answers(probabilities[rows], [False] * len(rows))
     digits: list[PlacedPrediction] = [
-        {**answer, "box": box} for answer, box in zip(answers, proposal.boxes, strict=True)
+        {**answer, "box": proposal.boxes[row]} for answer, row in zip(answers, rows, strict=True)
     ]
     if frames:
-        for digit, pixels in zip(digits, proposal.pixels, strict=True):
-            digit["frame"] = png_data_url(pixels.reshape(SIDE, SIDE))
-    confidence = math.prod(digit["confidence"] for digit in digits)
+        for digit, row in zip(digits, rows, strict=True):
+            digit["frame"] = png_data_url(proposal.pixels[row].reshape(SIDE, SIDE))
+    confidence = share * math.prod(digit["confidence"] for digit in digits)
+    confidence *= math.prod(lattice.marks[s.start].certainty for s in path if s.row is None)
     return {
-        "text": "".join(digit["label"] for digit in digits),
+        "text": "".join(step.sign for step in path),
         "confidence": confidence,
-        "uncertain": classifier.uncertain(confidence, False),
+        "uncertain": classifier.uncertain(confidence, lattice.doubtful),
         "digits": digits,
         "model": classifier.model.version,
     }

@@ -1,0 +1,99 @@
+"""A line's ink in pieces so small that none should belong to two digits."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from app.arrays import Pixels
+from app.errors import TooLargeError
+from app.imaging.marks import INKED
+from app.imaging.line.layout import HEIGHT
+from app.imaging.line.seams import find_seams
+
+MAX_PIECES = 400
+
+_WIDE = 0.7 * HEIGHT  # narrower ink is not cut
+_TALL = 0.45 * HEIGHT  # nor is lower ink
+
+
+class Piece(NamedTuple):
+    left: int
+    top: int
+    right: int
+    bottom: int
+    rows: NDArray[np.intp]  # of its pixels
+    columns: NDArray[np.intp]
+    blot: int  # the connected ink that it is part of
+    whole: bool  # it is all of that
+    severed: int  # pixels of ink that were cut through on its left
+
+    @property
+    def width(self) -> int:
+        return self.right - self.left
+
+    @property
+    def height(self) -> int:
+        return self.bottom - self.top
+
+    @property
+    def area(self) -> int:
+        return len(self.rows)
+
+
+def cut_into_pieces(ink: Pixels, least_area: float) -> list[Piece]:
+    """The pieces in reading order. Blots of less than `least_area` are left out."""
+    _, labels, stats, _ = cv2.connectedComponentsWithStats((ink >= INKED).view(np.uint8))
+    blots = [blot for blot in np.flatnonzero(stats[:, 4] >= least_area).tolist() if blot]
+    _check_count(len(blots))
+    shapes = {
+        blot: (labels[:, left : left + width] == blot).view(np.uint8)
+        for blot, (left, _, width, _, _) in zip(blots, stats[blots].tolist(), strict=True)
+    }
+    wide = [blot for blot in blots if stats[blot, 2] >= _WIDE and stats[blot, 3] >= _TALL]
+    _check_count(int(stats[wide, 2].sum() / (0.4 * HEIGHT)))
+    seams = dict(zip(wide, find_seams([shapes[blot] for blot in wide]), strict=True))
+    uncut = np.empty((0, len(ink)), np.intp)
+    placed = []
+    for blot, shape in shapes.items():
+        pieces = _split(shape, seams.get(blot, uncut), blot, int(stats[blot, 0]), least_area)
+        places = np.maximum.accumulate([_place(piece) for piece in pieces])
+        placed += zip(places.tolist(), pieces, strict=True)
+    _check_count(len(placed))
+    return [piece for _, piece in sorted(placed, key=lambda pair: pair[0])]
+
+
+def _check_count(pieces: int) -> None:
+    if pieces > MAX_PIECES:
+        raise TooLargeError(
+            f"The line falls into {pieces:,} pieces of ink, and the limit is {MAX_PIECES}, which "
+            "is about 100 digits. Crop the image to one number."
+        )
+
+
+def _split(
+    shape: Pixels, seams: NDArray[np.intp], blot: int, offset: int, least_area: float
+) -> list[Piece]:
+    rows, columns = np.nonzero(shape)
+    sides = (columns >= seams[:, rows]).sum(axis=0)  # how many seams lie left of each pixel
+    severed = [0, *shape[np.arange(len(shape)), seams].sum(axis=1).tolist()]
+    areas = np.bincount(sides, minlength=len(severed)).tolist()
+    starts = [0]
+    for side in range(1, len(areas)):  # seams that run together leave only a sliver between them
+        if min(sum(areas[starts[-1] : side]), sum(areas[side:])) >= 6 * least_area:
+            starts.append(side)
+    pieces = []
+    for start, end in zip(starts, [*starts[1:], len(areas)], strict=True):
+        inside = (sides >= start) & (sides < end)
+        y, x = rows[inside], columns[inside] + offset
+        bounds = int(x.min()), int(y[0]), int(x.max()) + 1, int(y[-1]) + 1
+        pieces.append(Piece(*bounds, y, x, blot, len(starts) == 1, severed[start]))
+    return pieces
+
+
+def _place(piece: Piece) -> float:
+    """A loose bar counts from near its left end: a five's often reaches over the next digit."""
+    if piece.whole and piece.height < _TALL and piece.width > piece.height:
+        return piece.left + 0.15 * piece.width
+    return float(piece.columns.mean())

@@ -1,0 +1,76 @@
+"""Where touching digits might part: paths from top to bottom that cross little ink."""
+
+from itertools import accumulate
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.arrays import Floats, Pixels
+from app.imaging.line.layout import HEIGHT
+
+_SPACING = round(0.2 * HEIGHT)  # the least between two seams, at half height
+_MARGIN = round(0.16 * HEIGHT)  # the least between a seam and the shape's side
+_INSIDE = 0.25  # the cost of paper with ink above and below it; ink costs 1
+_SIDESTEP = 0.2  # the cost of moving one column
+
+
+def find_seams(shapes: list[Pixels]) -> list[NDArray[np.intp]]:
+    """For each shape [H, W] of zeros and ones, seams [S, H]: a column for each row, left to right.
+
+    The shapes have the same height, and are searched side by side in one pass.
+    """
+    if not shapes:
+        return []
+    strip = np.hstack([np.pad(shape, ((0, 0), (1, 1))) for shape in shapes])
+    inside = np.maximum.accumulate(strip) & np.maximum.accumulate(strip[::-1])[::-1]
+    costs = (_INSIDE * inside + (1 - _INSIDE) * strip).astype(np.float32)
+    starts = list(accumulate((shape.shape[1] + 2 for shape in shapes), initial=1))[:-1]
+    for start, shape in zip(starts, shapes, strict=True):
+        costs[:, [start - 1, start + shape.shape[1]]] = np.inf
+    downward, upward = _cheapest(costs), _cheapest(costs[::-1])[::-1]
+
+    anchors = []  # row and column
+    counts = []
+    for start, shape in zip(starts, shapes, strict=True):
+        rows = np.flatnonzero(shape.any(axis=1))
+        middle = (rows[0] + rows[-1]) // 2
+        span = np.s_[middle, start + _MARGIN : start + shape.shape[1] - _MARGIN]
+        columns = _spaced_minima(downward[span] + upward[span] - costs[span])
+        anchors += [(middle, start + _MARGIN + column) for column in columns]
+        counts.append(len(columns))
+    seams = np.array(
+        [
+            [*_trace(downward[:row][::-1], column)[::-1], column, *_trace(upward[row + 1 :], column)]
+            for row, column in anchors
+        ]
+    )
+    groups = np.split(seams, np.cumsum(counts)[:-1])
+    return [np.maximum.accumulate(group - at) for group, at in zip(groups, starts, strict=True)]
+
+
+def _cheapest(costs: Floats) -> Floats:
+    """The least cost of reaching each pixel from the first row."""
+    totals = costs.copy()
+    for above, row in zip(totals, totals[1:], strict=False):
+        row[1:-1] += np.minimum(above[1:-1], np.minimum(above[:-2], above[2:]) + _SIDESTEP)
+    return totals
+
+
+def _trace(totals: Floats, column: int) -> list[int]:
+    path = []
+    for row in range(len(totals)):
+        left, ahead, right = totals[row, column - 1 : column + 2].tolist()
+        if min(left, right) + _SIDESTEP < ahead:
+            column += -1 if left < right else 1
+        path.append(column)
+    return path
+
+
+def _spaced_minima(costs: Floats) -> list[int]:
+    chosen: list[int] = []
+    free = np.ones(len(costs), bool)
+    for column in np.argsort(costs, kind="stable").tolist():
+        if free[column]:
+            chosen.append(column)
+            free[max(column - _SPACING + 1, 0) : column + _SPACING] = False
+    return sorted(chosen)
