@@ -19,7 +19,7 @@ from app.store.model import Model, describe_model
 from app.store.versions import Store
 from app.training import calibration
 from app.training.checkpoint import Checkpoint
-from app.training.examples import Examples, split
+from app.training.examples import Examples, Split, split
 from app.training.recipe import Recipe, load_recipe
 from app.training.trainer import Epoch, Trainer
 
@@ -85,12 +85,13 @@ def fit(
     version: str = "unsaved",
     start: Model | None = None,
     observer: Observer | None = None,
+    rows: Split | None = None,
     checkpoint: Checkpoint | None = None,
 ) -> Run:
     """Train in memory. Raises `TrainingError` if the run diverges or stalls."""
     observer, recipe = observer or Observer(), conform(recipe, dataset, start)
     try:
-        examples = Examples(dataset, recipe, split(dataset, recipe))
+        examples = Examples(dataset, recipe, rows or split(dataset, recipe))
         trainer = Trainer(examples, start.network if start else None)
         if checkpoint:
             checkpoint.restore(trainer)

@@ -34,6 +34,11 @@ class Epoch(NamedTuple):
     validation_accuracy: float
     seconds: float
 
+    @property
+    def merit(self) -> tuple[float, float]:
+        """Greater is better: validation accuracy, with ties settled by the loss."""
+        return self.validation_accuracy, -self.validation_loss
+
 
 class Score(NamedTuple):
     loss: float
@@ -85,7 +90,7 @@ class Trainer:
     def kept_epoch(self) -> Epoch:
         if self.recipe.keep == "last":
             return self.history[-1]
-        return max(self.history, key=lambda e: (e.validation_accuracy, -e.validation_loss))
+        return max(self.history, key=lambda epoch: epoch.merit)
 
     def kept_network(self) -> Network:
         """A copy of the kept epoch's network, taking raw pixels."""
