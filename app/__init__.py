@@ -1,1 +1,3 @@
 """A service that reads handwritten digits."""
+
+__version__ = "1.0.0"

@@ -9,6 +9,11 @@ class DigitsError(Exception):
     code = "internal_error"
     status = 500
 
+    def body(self) -> dict[str, str]:
+        """The error as JSON shows it, over HTTP and on the command line."""
+        # A quoted file name may hold surrogates, which JSON cannot carry.
+        return {"detail": str(self).encode(errors="replace").decode(), "code": self.code}
+
 
 class MalformedRequestError(DigitsError):
     code = "malformed_request"
@@ -32,6 +37,16 @@ class AdminDisabledError(DigitsError):
 class ModelNotFoundError(DigitsError):
     code = "model_not_found"
     status = 404
+
+
+class RouteNotFoundError(DigitsError):
+    code = "not_found"
+    status = 404
+
+
+class MethodNotAllowedError(DigitsError):
+    code = "method_not_allowed"
+    status = 405
 
 
 class UploadTimeoutError(DigitsError):

@@ -30,9 +30,10 @@ class Settings(BaseSettings):
 
     host: str = "127.0.0.1"
     port: int = Field(default=8000, ge=0, le=65535)
-    workers: PositiveInt = 1
+    workers: int = Field(default=1, ge=0)  # 0 is one for each usable core
     root_path: str = ""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+    metrics_dir: Path | None = None  # where several workers pool their metrics
 
     api_key: SecretStr | None = None
     admin_token: SecretStr | None = None

@@ -3,6 +3,10 @@ import sys
 
 import pytest
 
+from tests.servers import serve
+
+pytest_plugins = ["tests.skips"]
+
 
 @pytest.fixture
 def digits(tmp_path):
@@ -18,3 +22,10 @@ def digits(tmp_path):
         return result
 
     return run
+
+
+@pytest.fixture(scope="session")
+def server():
+    """A server with default settings and the shipped model, for tests that change nothing."""
+    with serve() as running:
+        yield running

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 from typing_extensions import NotRequired, TypedDict
 
-from app.arrays import Floats
+from app.arrays import Floats, Pixels
 from app.engines.selection import open_engine
 from app.imaging.preprocessing import Frame
 from app.settings import EngineName, Settings
@@ -35,28 +35,35 @@ class Classifier:
         self.model = model
         self.preprocessing = model.preprocessing
         self.engine = open_engine(engine, model.network)
+        self._inputs = model.manifest.layer_sizes[0]
+        self._uncertain_below = model.manifest.calibration.uncertain_below
         classes = model.manifest.classes
         self.reads_digits = all(label in _DIGITS for label in classes)
         self._digits = [_DIGITS[label] if self.reads_digits else None for label in classes]
 
     def predict(self, frames: Sequence[Frame]) -> list[Prediction]:
         """Answer for prepared images, in one call of the engine."""
-        joined = b"".join([frame.pixels.tobytes() for frame in frames])  # cheaper than np.stack
-        pixels = np.frombuffer(joined, np.uint8).reshape(-1, self.model.manifest.layer_sizes[0])
-        doubts = [frame.doubtful for frame in frames]
-        return self.answers(self.engine.probabilities(pixels), doubts)
+        probabilities = self.engine.probabilities(self.rows([frame.pixels for frame in frames]))
+        return self.answers(probabilities, [frame.doubtful for frame in frames])
+
+    def rows(self, images: Sequence[Pixels]) -> Pixels:
+        """Prepared images, or blocks of them, as the engine's input [N, D]."""
+        joined = b"".join([image.tobytes() for image in images])  # cheaper than np.concatenate
+        return np.frombuffer(joined, np.uint8).reshape(-1, self._inputs)
+
+    def uncertain(self, confidence: float, doubtful: bool) -> bool:
+        return doubtful or confidence < self._uncertain_below
 
     def answers(self, probabilities: Floats, doubts: Sequence[bool]) -> list[Prediction]:
         """Word the engine's output [N, C]. `doubts` is what framing thought of each image."""
-        version, manifest, digits = self.model.version, self.model.manifest, self._digits
-        classes, threshold = manifest.classes, manifest.calibration.uncertain_below
+        version, classes, digits = self.model.version, self.model.manifest.classes, self._digits
         rows = probabilities.astype(np.float64).round(6).tolist()  # float32 holds little more
         return [
             {
                 "digit": digits[best],
                 "label": classes[best],
                 "confidence": row[best],
-                "uncertain": doubtful or row[best] < threshold,
+                "uncertain": self.uncertain(row[best], doubtful),
                 "probabilities": row,
                 "model": version,
             }
@@ -69,6 +76,11 @@ class Classifier:
         self.engine.close()
 
 
+def load_classifier(settings: Settings) -> Classifier:
+    """The model and engine that the settings name."""
+    return Classifier(Store(settings.store).load(settings.model), settings.engine)
+
+
 def open_classifier(settings: Settings) -> closing[Classifier]:
-    """The model and engine that the settings name, for a `with` block."""
-    return closing(Classifier(Store(settings.store).load(settings.model), settings.engine))
+    """The same, for a `with` block."""
+    return closing(load_classifier(settings))

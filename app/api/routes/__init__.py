@@ -1,0 +1,1 @@
+"""The doors onto the classifier, one module for each group of routes."""
