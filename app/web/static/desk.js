@@ -41,7 +41,7 @@ function followPad(continued) {
 async function readSheet(signal) {
   const isFinal = () => !pad.penIsDown && !readings.isBehind;
   try {
-    const reading = await read(await sheetFile(pad.sheet), signal);
+    const reading = await read(sheetFile(pad.sheet), signal);
     const { classes } = await modelNamed(reading.model);
     signal.throwIfAborted();
     showAnswer(classes, reading);

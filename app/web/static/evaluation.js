@@ -6,6 +6,7 @@ import { byId, element, figure, isolated, notify } from "./dom.js";
 import { count, counted, percent } from "./format.js";
 import { showMatrix } from "./matrix.js";
 import { showMistakes } from "./mistakes.js";
+import { catchUpWith } from "./models.js";
 
 let running = null;
 
@@ -32,7 +33,10 @@ export async function evaluate(files = []) {
   const signal = begin(`Scoring ${source}…`);
   byId("progress").scrollIntoView({ block: "nearest" });
   try {
-    showReport(await send(call, signal));
+    const report = await send(call, signal);
+    await catchUpWith(report.model);
+    signal.throwIfAborted();
+    showReport(report);
   } catch (error) {
     if (signal.aborted) return;
     if (!(error instanceof ApiError)) throw error;

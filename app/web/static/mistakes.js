@@ -18,9 +18,9 @@ function tile({ image, name, index, label, predicted, confidence }) {
 
 function describe(shown, total) {
   if (total === 0) return "There were none.";
-  if (shown === 0) return `None of these ${count(total)} is among the most confident.`;
-  if (shown < total) return `The ${count(shown)} most confident of ${count(total)}.`;
-  return total === 1 ? "Only this one." : `All ${count(total)}, most confident first.`;
+  if (shown === 0) return "The report has pictures of surer mistakes only.";
+  if (shown < total) return `The surest ${count(shown)} of ${count(total)}.`;
+  return total === 1 ? "Only this one." : `All ${count(total)}, surest first.`;
 }
 
 export function showMistakes({ mistakes, total, correct, refused }, confusions) {

@@ -16,10 +16,14 @@ export const activeModel = () => find(store.active);
 
 export const readsDigits = ({ classes }) => classes.every((name) => /^\d$/.test(name));
 
-/** The model that gave an answer. Another may have been activated since the page was opened. */
-export async function modelNamed(version) {
+/** An answer names its model, which may have been activated since the page was opened. */
+export async function catchUpWith(version) {
   if (version !== store.active) await refresh();
-  if (!find(version)?.classes) throw new ApiError(`Model ${version} is no longer in the store.`);
+}
+
+export async function modelNamed(version) {
+  await catchUpWith(version);
+  if (!find(version)) throw new ApiError(`Model ${version} is no longer in the store.`);
   return find(version);
 }
 
@@ -39,11 +43,11 @@ async function refresh() {
   const strong = (text) => element("strong", {}, text);
   const sentence = [strong(store.active), " is answering, on the ", strong(store.engine), " engine."];
   byId("serving").replaceChildren(...sentence);
-  byId("versions").replaceChildren(...store.models.map(entry));
+  byId("versions").replaceChildren(...store.models.map(entry), ...store.damaged.map(damaged));
   showCommand(byId("models-command"), CALL);
   notify(byId("models-error"));
   byId("store").hidden = false;
-  if (activeModel()?.classes) onActive(activeModel());
+  if (activeModel()) onActive(activeModel());
 }
 
 function score([name, value]) {
@@ -58,6 +62,11 @@ function describe({ layer_sizes: sizes, classes, activation, created }) {
   return [sizes.join(" → "), activation === "relu" ? "ReLU" : "leaky ReLU", kind, day].join(" · ");
 }
 
+function damaged({ version, detail }) {
+  const title = element("h3", {}, version, element("span", { class: "tag" }, "Damaged"));
+  return element("li", {}, element("div", {}, title, element("p", { class: "note" }, detail)));
+}
+
 function entry(model) {
   const title = element(
     "h3",
@@ -66,7 +75,7 @@ function entry(model) {
     model.active && element("span", { class: "tag active" }, "Active"),
     model.shipped && element("span", { class: "tag" }, "Shipped"),
   );
-  const about = element("p", { class: "note" }, model.error ?? describe(model));
+  const about = element("p", { class: "note" }, describe(model));
   const scores = Object.entries(model.scores ?? {}).map(score);
   return element(
     "li",

@@ -31,7 +31,7 @@ export async function photoSheet(file) {
 }
 
 /** The file to send: the photo untouched, or the strokes in black on white whatever the theme. */
-export async function sheetFile({ strokes, photo }) {
+export function sheetFile({ strokes, photo }) {
   if (photo) return photo.file;
   const canvas = Object.assign(document.createElement("canvas"), { width: WIDTH, height: HEIGHT });
   const context = canvas.getContext("2d", { willReadFrequently: true });
@@ -39,6 +39,7 @@ export async function sheetFile({ strokes, photo }) {
   context.fillRect(0, 0, WIDTH, HEIGHT);
   Object.assign(context, { lineWidth: PEN_WIDTH, lineCap: "round", lineJoin: "round" });
   for (const points of strokes) context.stroke(new Path2D(curve(points)));
-  const png = await new Promise((resolve) => canvas.toBlob(resolve));
-  return new File([png], "drawing.png", { type: png.type });
+  // Not toBlob: Chromium puts that off until the page is idle, which it is not while a pen moves.
+  const bytes = Uint8Array.from(atob(canvas.toDataURL().split(",")[1]), (byte) => byte.charCodeAt(0));
+  return new File([bytes], "drawing.png", { type: "image/png" });
 }
