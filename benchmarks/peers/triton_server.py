@@ -1,0 +1,48 @@
+"""Triton through PyTriton: `files` takes a file's bytes, and `digits` a tensor of pixels."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pytriton.decorators import batch
+from pytriton.model_config import DynamicBatcher, ModelConfig, Tensor
+from pytriton.triton import Triton, TritonConfig
+
+from benchmarks.peers.answers import Answers
+from benchmarks.peers.launch import HOST, read_launch
+
+
+def main() -> None:
+    port, _, _, tuning = read_launch()
+    answers = Answers()
+
+    @batch
+    def files(body: NDArray[Any]) -> list[NDArray[Any]]:
+        return [np.array(answers.respond(body[:, 0].tolist()), object)[:, None]]
+
+    @batch
+    def digits(pixels: NDArray[np.uint8]) -> list[NDArray[np.float32]]:
+        return [answers.network.probabilities(pixels)]
+
+    config = TritonConfig(http_address=HOST, http_port=port, allow_grpc=False, allow_metrics=False)
+    batcher = DynamicBatcher(max_queue_delay_microseconds=1000 * tuning.wait_ms)
+    with Triton(config=config) as triton:
+        triton.bind(
+            "files",
+            [files] * tuning.workers,
+            [Tensor(object, (1,), "body")],
+            [Tensor(object, (1,), "answer")],
+            config=ModelConfig(max_batch_size=tuning.batch, batcher=batcher),
+        )
+        triton.bind(
+            "digits",
+            digits,
+            [Tensor(np.uint8, (784,), "pixels")],
+            [Tensor(np.float32, (10,), "probabilities")],
+            config=ModelConfig(max_batch_size=10_000),
+        )
+        triton.serve()
+
+
+if __name__ == "__main__":
+    main()
