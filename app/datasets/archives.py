@@ -12,7 +12,10 @@ from app.datasets.files import DataFile, is_clutter, natural_order, split_name
 
 ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz")
 
-_ENTRY_BYTES = 1024  # what listing a file costs, however small it is
+# What listing a file costs, however small it is; and each part of its path.
+_ENTRY_BYTES, _PART_BYTES = 1024, 128
+_ENTRY_MAGIC = b"PK\x01\x02"
+_LONGEST_TAR_HEADER = 2**16
 _ENCRYPTED, _UTF8_NAME = 0x1, 0x800  # a zip entry's flags
 
 _Member = tuple[str, Callable[[], IO[bytes]]]
@@ -28,10 +31,8 @@ def members(archive: DataFile, held_open: ExitStack) -> list[DataFile]:
     files = []
     try:
         for name, opener in _zip_members(archive, held_open) if zipped else _tar_members(archive):
-            archive.allowance.spend(
-                _ENTRY_BYTES + 64 * (name.count("/") + name.count("\\")), archive.name
-            )
             parts = split_name(name)
+            archive.allowance.spend(_PART_BYTES * len(parts), archive.name)
             if parts and not any(map(is_clutter, parts)):
                 files.append(DataFile((*archive.parts, *parts), opener, archive.allowance))
     except (
@@ -46,10 +47,13 @@ def members(archive: DataFile, held_open: ExitStack) -> list[DataFile]:
 
 
 def _zip_members(archive: DataFile, held_open: ExitStack) -> Iterator[_Member]:
-    stream = (
-        held_open.enter_context(archive.open()) if archive.on_disk else io.BytesIO(archive.read())
-    )
-    zipped = zipfile.ZipFile(stream)
+    if archive.on_disk:
+        zipped = zipfile.ZipFile(held_open.enter_context(archive.open()))
+    else:
+        content = archive.read()
+        # Counted beforehand, since zipfile lists every entry before it gives the first.
+        archive.allowance.spend(_ENTRY_BYTES * content.count(_ENTRY_MAGIC), archive.name)
+        zipped = zipfile.ZipFile(io.BytesIO(content))
     for entry in zipped.infolist():
         name = entry.filename
         if name.endswith(("/", "\\")):
@@ -72,11 +76,23 @@ def _open_entry(zipped: zipfile.ZipFile, entry: zipfile.ZipInfo) -> IO[bytes]:
         raise zipfile.BadZipFile from error
 
 
+class _TarHeaders(io.BytesIO):
+    """Only headers are read through this, and tarfile would parse one of any length."""
+
+    def read(self, size: int | None = -1) -> bytes:
+        if size is None or not 0 <= size <= _LONGEST_TAR_HEADER:
+            raise tarfile.ReadError
+        return super().read(size)
+
+
 def _tar_members(archive: DataFile) -> Iterator[_Member]:
     content = archive.read()
     spans: dict[str, slice] = {}
-    with tarfile.open(fileobj=io.BytesIO(content), mode="r:") as tar:
+    with tarfile.open(fileobj=_TarHeaders(content), mode="r:") as tar:
         for entry in tar:
+            archive.allowance.spend(
+                _ENTRY_BYTES + _PART_BYTES * len(entry.pax_headers), archive.name
+            )
             if entry.size < 0:  # would send tarfile round in a circle
                 raise tarfile.ReadError
             if entry.islnk() and entry.linkname in spans:

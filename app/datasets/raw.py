@@ -12,6 +12,7 @@ from app.datasets.files import DataFile, printable
 
 _BLOCK_VALUES = 2**20  # converted at a time, so that no float copy of a whole set is made
 _MAX_CLASSES = 10_000
+_LABEL_BYTES = 32  # what sorting and numbering a label costs
 
 
 class RawLabels(NamedTuple):
@@ -83,6 +84,7 @@ def to_pixels(values: NDArray[Any], *, fractions: bool) -> Pixels:
 
 def labels_from_array(file: DataFile, array: NDArray[Any]) -> RawLabels:
     """Whole numbers or class names, [N] or [N, 1]; or one-hot rows, [N, C]."""
+    file.allowance.spend(_LABEL_BYTES * math.prod(array.shape[:1]), file.name)
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     elif array.ndim == 2 and array.dtype.kind in "buif" and _is_one_hot(array):

@@ -57,6 +57,9 @@ BOMBS = {
     "gzip in a zip": lambda: {"s.zip": zipped(PAIR | {IMAGES_FILE: zeros()})},
     "blank lines": lambda: {"s.csv.gz": gzip.compress(b"\n" * 200_000)},
     "many entries": lambda: {"s.zip": zipped({f"1/{n}.png": b"" for n in range(3_000)})},
+    "endless labels": lambda: idx_pair(
+        np.full((10**6, 1, 1), 9, np.uint8), np.zeros(10**6, np.uint8)
+    ),
     "tiny images": lambda: idx_pair(np.zeros((50_000, 1, 1)), np.zeros(50_000)),
 }
 
@@ -105,6 +108,11 @@ def test_zips_that_cannot_be_inflated_safely_are_refused():
     locked[locked.index(b"PK\1\2") + 8] |= 1
     with pytest.raises(DatasetError, match="has a password"):
         upload({"s.zip": bytes(locked)})
+
+
+def test_a_tar_header_of_any_length_is_not_parsed():
+    with pytest.raises(DatasetError, match="not a whole tar archive"):
+        upload({"s.tar": tarred(PAIR | {"x" * 100_000: b""})})
 
 
 def test_archives_are_not_opened_without_end():
