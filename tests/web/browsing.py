@@ -96,7 +96,7 @@ def as_file(name, content):
 
 
 def choose_image(page, name, content):
-    page.get_by_label("Choose image").set_input_files(as_file(name, content))
+    page.get_by_label("Upload").set_input_files(as_file(name, content))
 
 
 def hand_over(page, how, name, content):

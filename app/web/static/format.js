@@ -6,8 +6,10 @@ export const counted = (number, noun) => `${count(number)} ${noun}${number === 1
 
 export const percent = (share, places) => `${(100 * share).toFixed(places)}%`;
 
-/** A probability, which is never rounded up to certainty. */
+/** A probability, which is never rounded to certainty either way. */
 export function chance(probability, places = 0) {
-  const most = 1 - 10 ** -(places + 2);
-  return probability > most ? `>${percent(most, places)}` : percent(probability, places);
+  const least = 10 ** -(places + 2);
+  if (probability < least) return `<${percent(least, places)}`;
+  if (probability > 1 - least) return `>${percent(1 - least, places)}`;
+  return percent(probability, places);
 }

@@ -12,7 +12,7 @@ function tile({ image, name, index, label, predicted, confidence }) {
     element("img", { src: image, alt: source }),
     element("p", {}, isolated(label), " as ", answer),
     element("p", { class: "note" }, `${chance(confidence)} sure`),
-    name !== null && element("p", { class: "note" }, isolated(name)),
+    name !== null && element("p", { class: "note" }, isolated(name.split("/").at(-1))),
   );
 }
 

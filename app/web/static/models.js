@@ -52,7 +52,7 @@ async function refresh() {
 
 function score([name, value]) {
   const words = name.replaceAll("_", " ").replace(/^mnist/, "MNIST");
-  const shown = name.includes("accuracy") ? percent(value, 2) : count(Number(value.toFixed(4)));
+  const shown = name.includes("accuracy") ? percent(value, 2) : Number(value.toFixed(4));
   return figure(words[0].toUpperCase() + words.slice(1), shown);
 }
 

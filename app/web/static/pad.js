@@ -107,13 +107,14 @@ function box({ box: [left, top, width, height], label, uncertain }, place) {
     width: place.scale * width + 2 * BOX_MARGIN,
     height: place.scale * height + 2 * BOX_MARGIN,
   };
-  const { x, y } = onPad({ x: area.x + area.width / 2, y: area.y - BADGE_RADIUS - 4 }, BADGE_RADIUS);
+  const above = { x: area.x + area.width / 2, y: area.y - BADGE_RADIUS - BOX_MARGIN };
+  const { x, y } = onPad(above, 2 * BADGE_RADIUS);
+  const disc = shape("circle", { cx: x, cy: y, r: BADGE_RADIUS });
   return shape(
     "g",
     { class: uncertain && "uncertain" },
     shape("rect", { ...area, rx: 6 }),
-    shape("circle", { cx: x, cy: y, r: BADGE_RADIUS }),
-    shape("text", { x, y }, label),
+    shape("g", { class: "badge" }, disc, shape("text", { x, y }, label)),
   );
 }
 
