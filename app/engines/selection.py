@@ -10,7 +10,7 @@ from app.engines.pycnnl_engine import open_pycnnl_engine
 from app.engines.torch_engine import open_torch_engine
 from app.errors import EngineError
 from app.network.mlp import Network
-from app.settings import EngineName
+from app.settings import EngineName, load_settings
 
 # In order of preference. Looking for a node costs nothing; importing torch costs seconds.
 _DEVICE_NODES: dict[EngineName, tuple[str, ...]] = {
@@ -38,7 +38,7 @@ def open_engine(name: EngineName, network: Network) -> Engine:
 def prove_engine(name: EngineName, network: Network) -> Engine:
     """Open one engine, or raise the bare reason why it cannot run."""
     if name == "pycnnl":
-        return open_pycnnl_engine(network, 2**30)
+        return open_pycnnl_engine(network, load_settings().max_leaked_bytes)
     if name in ("mlu", "cuda"):
         return open_torch_engine(name, network)
     engine = NumpyEngine(network)
