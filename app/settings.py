@@ -49,6 +49,7 @@ class Settings(BaseSettings):
     max_buffered_bytes: PositiveInt = 256 * MIB
     max_decoding_bytes: PositiveInt = 1_024 * MIB
     max_waiting_jobs: PositiveInt = 64
+    max_leaked_bytes: PositiveInt = 1_024 * MIB  # by a pycnnl worker, before it is replaced
     upload_timeout: PositiveFloat = 20
     queue_timeout: PositiveFloat = 30
 

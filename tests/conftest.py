@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -5,7 +6,7 @@ import pytest
 
 from tests.servers import serve
 
-pytest_plugins = ["tests.skips"]
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # or ONNX Runtime reports home when it is imported
 
 
 @pytest.fixture

@@ -66,7 +66,6 @@ def create_app(settings: Settings, classifier: Classifier | None = None) -> Fast
         summary="Reads handwritten digits.",
         version=__version__,
         lifespan=lifespan,
-        root_path=settings.root_path,
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,

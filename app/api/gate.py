@@ -48,7 +48,8 @@ class Gate:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         service = self._service
-        path = _strip_root(scope) if scope.get("root_path") else scope["path"]
+        root = service.settings.root_path or scope.get("root_path")
+        path = _strip_root(scope, root) if root else scope["path"]
         exchange = Exchange(scope, receive, service.uploads)
         status = _CLIENT_GONE
         service.in_flight += 1
@@ -93,11 +94,10 @@ class Gate:
         return status
 
 
-def _strip_root(scope: Scope) -> str:
+def _strip_root(scope: Scope, root: str) -> str:
     """The route's own path, whether or not the proxy has already removed its prefix."""
-    root: str = scope["root_path"]
     path: str = scope["path"]
     if f"{path}/".startswith(f"{root}/"):
         path = path.removeprefix(root)
-    scope["path"] = root + path
+    scope["root_path"], scope["path"] = root, root + path
     return path
