@@ -86,9 +86,14 @@ def decode(
 
     The bound is on area, so a long, thin line of writing keeps its height.
     """
-    if image.plain_png and region is WHOLE and (pixels := png.decode_plain(image.data)) is not None:
+    if image.plain_png and region is WHOLE and (planes := png.decode_plain(image.data)):
+        pixels, alpha = planes
         height, width = pixels.shape[:2]
-        return Picture(normalise(pixels, working_pixels), width, height)
+        if alpha is not None:
+            pixels = flatten(pixels, alpha)
+        if image.pixel_count > working_pixels:
+            pixels = normalise(pixels, working_pixels)
+        return Picture(pixels, width, height)
     kind = formats.identify(image.data)
     share = (region.right - region.left) * (region.bottom - region.top)
     with formats.reporting_damage(kind):
@@ -113,7 +118,7 @@ def decode(
 def normalise(pixels: Pixels, working_pixels: int = WORKING_PIXELS) -> Pixels:
     """Grey, RGB or RGBA pixels of any size to grey or RGB ones of the working size."""
     if pixels.ndim == 3 and pixels.shape[2] == 4:
-        pixels = flatten(pixels)
+        pixels = flatten(cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB), cv2.extractChannel(pixels, 3))
     height, width = pixels.shape[:2]
     if height * width > 1.1 * working_pixels:  # the margin is for rounding in an earlier reduction
         factor = _factor(height * width, working_pixels)

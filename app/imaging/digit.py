@@ -13,6 +13,7 @@ from app.imaging.marks import INKED, Box, Mark, Marks, above, disc, square, stro
 class Digit(NamedTuple):
     ink: Pixels  # its own marks alone
     box: Box  # where it is in the picture
+    pen: float  # the width of its strokes
     doubtful: bool
 
 
@@ -38,16 +39,17 @@ def find_digit(ink: Pixels) -> Digit:
             "or crop it to one digit."
         )
     area = sum(part.area for part in parts)
-    if box.width > 3 * box.height or (box.size < 2.2 * pen):
+    if box.width > 3 * box.height:
         raise _no_digit()
     doubtful = (
         any(not mark.box.sides_touched(ink.shape) for mark in rivals)
         or box.width > 1.5 * box.height
+        or sum(part.box.height > 0.8 * box.height for part in parts) > 1
         or _is_tangled(mask, box, pen, area)
         or sum(mark.area for mark in others if mark.box.size > box.size / 5) > 2 * area
     )
     own = cv2.bitwise_and(ink[margin.slices], cv2.dilate(mask, square(2 * round(pen / 2) + 3)))
-    return Digit(own, box, doubtful)
+    return Digit(own, box, pen, doubtful)
 
 
 def _gather(marks: Marks, main: Mark, pen: float) -> tuple[list[Mark], Box]:
@@ -93,6 +95,9 @@ def _belongs(mark: Mark, gap: float, digit: Box, pen: float, shape: tuple[int, .
         return gap <= max(2.3, 0.06 * digit.size) or (
             box.size > 1.5 * pen and gap < 0.15 * digit.size
         )
+    is_flag = box.width > 2 * box.height and box.bottom < digit.top + 0.35 * digit.height
+    if is_flag and digit.left < box.left and box.top > 0:  # of a five, often written well apart
+        return gap < 0.4 * digit.size and whole.width < 2.2 * whole.height
     if box.sides_touched(shape) > digit.sides_touched(shape) and gap > max(2.3, 0.08 * digit.size):
         return False  # the edge of a neighbour, cut by the crop
     if whole.width > 1.4 * whole.height and whole.width > digit.width:
@@ -112,10 +117,10 @@ def _overlap(one: Box, other: Box) -> bool:
 def _is_rival(mark: Mark, digit: Box, pen: float, marks: Marks, ink: Pixels) -> bool:
     """Whether a mark that is not part of the digit could be another."""
     box = mark.box
-    if box.height < 0.5 * digit.height or box.width > 3 * box.height:
+    if box.height < 0.5 * digit.height or box.width > 3 * box.height or box.size < 4 * pen:
         return False
     mask = marks.mask(mark)
-    return 0.5 * pen < stroke_width(mask) < 2.5 * pen and cv2.mean(ink[box.slices], mask)[0] > 170
+    return pen / 3.5 < stroke_width(mask) < 3.5 * pen and cv2.mean(ink[box.slices], mask)[0] > 170
 
 
 def _is_next_digit(mark: Mark, digit: Box, shape: tuple[int, ...]) -> bool:

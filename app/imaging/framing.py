@@ -12,6 +12,10 @@ _CENTRE = 14  # where MNIST puts the centre of mass, to the nearest whole pixel
 _THINNEST_STROKE = 0.11  # of the digit's size; MNIST's median is about an eighth
 _DRAWING_SIZE = 80  # strokes are thickened at this size
 
+# Rows that give a frame's mass, and its moments about the centre in x and y.  [3, 784]
+_ROWS, _COLUMNS = np.indices((SIDE, SIDE), np.float32).reshape(2, -1) - _CENTRE
+_MOMENTS = np.stack([np.ones_like(_ROWS), _COLUMNS, _ROWS])
+
 
 def frame_ink(ink: Pixels) -> Pixels:
     """Frame one digit's ink [H, W], with anything that is not part of it set to zero."""
@@ -53,16 +57,28 @@ def fit_and_centre(ink: Pixels) -> Pixels:
 
 
 def as_framed(pixels: Pixels) -> Pixels | None:
-    """The grey pixels of a picture that is already framed, and so is best left alone."""
+    """The frame, if a picture is already one or the negative of one, and so is best left alone.
+
+    The bounds are those that all 70,000 of MNIST's images keep.
+    """
     if pixels.shape != (SIDE, SIDE):
         if pixels.shape[:2] != (SIDE, SIDE) or np.ptp(pixels, axis=2).any():
             return None
         pixels = cv2.extractChannel(pixels, 0)
+    if pixels.item(0) == 255:
+        pixels = cv2.bitwise_not(pixels)
     _, _, width, height = cv2.boundingRect(pixels)
     if not BOX - 1 <= max(width, height) <= BOX:
         return None
-    moments = cv2.moments(pixels)
-    mass = moments["m00"]
-    if abs(moments["m10"] / mass - _CENTRE) < 1 and abs(moments["m01"] / mass - _CENTRE) < 1:
-        return pixels
-    return None
+    mass, across, down = _MOMENTS.dot(pixels.astype(np.float32).ravel()).tolist()
+    if max(abs(across), abs(down)) > 0.53 * mass:
+        return None
+    inked = cv2.countNonZero(pixels)
+    levels = pixels.tobytes()
+    if not (
+        0.37 * 255 * inked < mass and inked < 0.9 * BOX * BOX and (255 in levels or 254 in levels)
+    ):
+        return None  # faint, or noise
+    if mass > 0.9 * 255 * inked and not 1.8 < stroke_width(pixels) < 7:
+        return None  # hard-edged, and a hairline or a blot
+    return pixels

@@ -74,12 +74,15 @@ class Marks:
     def mask(self, mark: Mark, within: Box | None = None) -> Pixels:
         return (self.labels[(within or mark.box).slices] == mark.label).view(np.uint8) * 255
 
-    def most_like_writing(self, strength: Pixels) -> Mark:
-        """The mark that a person would take for the subject of the picture."""
-        if len(self.all) == 1:
-            return self.all[0]
+    def ranked(self, strength: Pixels) -> list[Mark]:
+        """The few marks that a person might take for the picture's subject, likeliest first."""
+        if len(self.all) < 2:
+            return self.all
         longest = sorted(self.all, key=lambda mark: -mark.box.size)[:12]
-        return max(longest, key=lambda mark: self._prominence(mark, strength))
+        return sorted(longest, key=lambda mark: -self._prominence(mark, strength))
+
+    def most_like_writing(self, strength: Pixels) -> Mark:
+        return self.ranked(strength)[0]
 
     def _prominence(self, mark: Mark, strength: Pixels) -> float:
         box, mask, (height, width) = mark.box, self.mask(mark), strength.shape
@@ -87,10 +90,13 @@ class Marks:
         score = extent * math.sqrt(cv2.mean(strength[box.slices], mask)[0])
         score *= min(1, box.size / stroke_width(mask) / 6)  # nor is a blot
         across, down = (box.left + box.right) / width - 1, (box.top + box.bottom) / height - 1
-        score *= 1 - 0.4 * max(abs(across), abs(down)) ** 2
-        if box.sides_touched(strength.shape):
-            hugs_a_side = max(abs(across), abs(down)) > 0.8 and box.size > 4 * min(box[2:])
-            score *= 0.05 if hugs_a_side else 0.6
+        off_centre = max(abs(across), abs(down))
+        score *= 1 - 0.4 * off_centre**2
+        is_cut = box.sides_touched(strength.shape) > 0
+        if off_centre > 0.6 and box.size > 5 * min(box.width, box.height):  # like a page's edge
+            score *= 0.05 if is_cut else 0.4
+        elif is_cut:
+            score *= 0.6
         return score
 
 

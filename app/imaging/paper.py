@@ -6,16 +6,17 @@ import cv2
 import numpy as np
 
 from app.arrays import Pixels
-from app.imaging.marks import above, quantiles, shrink, square
+from app.imaging.marks import Box, above, quantiles, shrink, square, stroke_width
 
 _FLAT_WITHIN = 3  # grey levels
 _FAINTEST = 8  # grey levels: below this, even on a spotless background, nothing is ink
+_CUBES = np.arange(256.0) ** 3
 
 
 class Contrast(NamedTuple):
     pixels: Pixels  # [H, W], zero on paper
     floor: float  # the paper's own grain and noise reach this high
-    flat: bool = False  # the paper is one even colour, as on a canvas or a clean scan
+    grey: Pixels | None = None  # the picture with its ink dark, where the paper is uneven
 
 
 def to_grey(pixels: Pixels) -> Pixels:
@@ -39,8 +40,8 @@ def flat_contrast(grey: Pixels) -> Contrast | None:
         return None
     least, most, _, _ = cv2.minMaxLoc(grey)
     if most - brightest > darkest - least:
-        return Contrast(cv2.subtract(grey, (brightest,)), _FAINTEST, flat=True)
-    return Contrast(cv2.subtract((darkest,), grey), _FAINTEST, flat=True)
+        return Contrast(cv2.subtract(grey, (brightest,)), _FAINTEST)
+    return Contrast(cv2.subtract((darkest,), grey), _FAINTEST)
 
 
 def uneven_contrast(grey: Pixels) -> Contrast:
@@ -58,7 +59,24 @@ def uneven_contrast(grey: Pixels) -> Contrast:
     pixels = cv2.divide(cv2.subtract(paper, grey), light, scale=brightest)
     # The lower quantiles are paper even when ink covers half of the picture.
     low, usual = quantiles(pixels, 0.08, 0.4)
-    return Contrast(cv2.subtract(pixels, (usual,)), max(_FAINTEST, 4 * (usual - low) + 2))
+    if grey.shape[0] > 2 * grey.shape[1] and usual > 0.1 * brightest > 4 * low:
+        usual = low  # it covers more: a one, cropped close
+    floor = max(_FAINTEST, 4 * (usual - low) + 2)
+    return Contrast(cv2.subtract(pixels, (usual,)), floor, grey)
+
+
+def close_up(grey: Pixels) -> Pixels:
+    """A drawing on a flat background, without the margins and detail that framing would discard."""
+    if min(grey.shape) < 100 or (contrast := flat_contrast(grey)) is None:
+        return grey
+    box = Box(*cv2.boundingRect(above(contrast.pixels, contrast.floor)))
+    if not box.width:
+        return grey
+    pen = stroke_width(contrast.pixels[box.slices])
+    closer = grey[box.grown(box.size // 10 + 4, grey.shape).slices]
+    if box.size > 100 and pen > 5:
+        closer = shrink(closer, max(64, round(2.5 * box.size / pen)))
+    return closer
 
 
 def _border(grey: Pixels) -> Pixels:
@@ -68,17 +86,18 @@ def _border(grey: Pixels) -> Pixels:
 def _ink_is_light(grey: Pixels) -> bool:
     """Strokes are the minority in their neighbourhood, and the border is mostly paper."""
     small = shrink(grey, 100)
-    usual = cv2.medianBlur(small, max(3, min(small.shape) // 2 | 1))
-    lighter, darker = (
-        float(np.sum(np.float32(cv2.subtract(*pair)) ** 3))
-        for pair in ((small, usual), (usual, small))
-    )
-    by_strokes = (lighter - darker) / (lighter + darker + 1)
+    lighter = darker = 0.0
+    for window in {max(3, int(sum(small.shape) * share) | 1) for share in (0.04, 0.1, 0.25)}:
+        # Narrow windows count for more: wide ones also see the corners of pages and shadows.
+        usual = cv2.medianBlur(small, window)
+        lighter += _energy(cv2.subtract(small, usual)) / window**3
+        darker += _energy(cv2.subtract(usual, small)) / window**3
+    by_strokes = (lighter - darker) / (lighter + darker + 1e-9)
     mean, spread = (float(value[0, 0]) for value in cv2.meanStdDev(small))
-    border = float(np.median(_border(small)))
-    by_border = np.clip((mean - border) / (spread + 1), -0.5, 0.5)
-    by_custom = np.clip((90 - mean) / 150, -0.4, 0.2)  # light ink is seldom on light paper
-    return bool(by_strokes + by_border + by_custom > 0)
+    (border,) = quantiles(_border(small), 0.5)
+    by_border = min(max((mean - border) / (spread + 1), -0.5), 0.4)
+    by_custom = min(max((90 - mean) / 150, -0.4), 0.2)  # light ink is seldom on light paper
+    return by_strokes + by_border + by_custom > 0
 
 
 def _reach(grey: Pixels) -> int:
@@ -93,10 +112,14 @@ def _reach(grey: Pixels) -> int:
     small = shrink(grey, 200)
     zoom = grey.shape[0] / small.shape[0]
     sides = [side for side in (5, 9, 15, 25, 41, 67) if side * zoom < widest] or [3]
-    sharpness = [_sharpness(small), *(_sharpness(_closed(small, side)) for side in sides)]
-    enough = sharpness[-1] + 0.1 * max(sharpness[0] - sharpness[-1], 0)
-    side = next(side for side, left in zip(sides, sharpness[1:], strict=True) if left <= enough)
-    return min(int(2 * side * zoom) | 1, widest)
+    sharpness = _sharpness(small)
+    removed = [sharpness - _sharpness(_closed(small, side)) for side in sides]
+    for side, now, then in zip(sides, removed, [*removed[1:], 0], strict=True):
+        # After a pause, whatever a still wider window removes is a hard shadow or an object.
+        has_paused = side > 5 and now > 0.15 * removed[-1] and then - now < 0.05 * now
+        if has_paused or now >= 0.9 * removed[-1]:
+            return min(int(2 * side * zoom) | 1, widest)
+    return widest
 
 
 def _closed(grey: Pixels, side: int) -> Pixels:
@@ -107,50 +130,9 @@ def _closed(grey: Pixels, side: int) -> Pixels:
 
 
 def _sharpness(grey: Pixels) -> float:
-    steps = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, square(3))
-    return float(cv2.calcHist([steps], [0], None, [256], [0, 256]).ravel() @ np.arange(256.0) ** 3)
+    return _energy(cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, square(3)))
 
 
-def find_sheet(grey: Pixels) -> Pixels | None:
-    """A mask of the inside of a page on a desk, a card, or a window's canvas, if there is one."""
-    if min(grey.shape) < 48:
-        return None
-    small = shrink(grey, 160)
-    level, bright = cv2.threshold(small, 0, 255, cv2.THRESH_OTSU)
-    sides = [bright, cv2.bitwise_not(bright)]
-    outlines = [
-        outline
-        for side in sides
-        for outline in cv2.findContours(side, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
-        if len(outline) > 0.1 * sum(small.shape)
-    ]
-    for outline in sorted(outlines, key=cv2.contourArea, reverse=True)[:3]:
-        if _is_sheet(outline, small, level):
-            zoom = grey.shape[0] // small.shape[0]
-            mask = np.zeros_like(grey)
-            hull = cv2.convexHull(outline) * zoom + zoom // 2
-            cv2.fillConvexPoly(mask, hull, (255,))
-            return cv2.polylines(mask, [hull], True, (0,), 3 * zoom + 2)
-    return None
-
-
-def _is_sheet(outline: np.ndarray, grey: Pixels, level: float) -> bool:
-    area = cv2.contourArea(outline)
-    width, height = cv2.minAreaRect(outline)[1]
-    if (
-        area < 0.04 * grey.size
-        or area < 0.85 * width * height
-        or 4 * area < max(width, height) ** 2
-    ):
-        return False
-    x, y = outline[:, 0].T
-    free = (x > 0) & (y > 0) & (x < grey.shape[1] - 1) & (y < grey.shape[0] - 1)
-    if free.mean() < 0.55:  # a shadow can look like this much of a page
-        return False
-    inside = cv2.drawContours(np.zeros_like(grey), [outline], 0, (255,), cv2.FILLED)
-    around = cv2.subtract(cv2.dilate(inside, square(13)), cv2.dilate(inside, square(7)))
-    bright = above(grey, level)
-    bright_inside, bright_around = (cv2.mean(bright, mask)[0] / 255 for mask in (inside, around))
-    # The hole of a zero is surrounded by a stroke, not by a desk.
-    beyond = cv2.mean(bright, cv2.bitwise_not(inside))[0] / 255
-    return abs(bright_inside - bright_around) > 0.7 and abs(bright_inside - beyond) > 0.65
+def _energy(differences: Pixels) -> float:
+    """A sum of cubes, in which a few bold pixels outweigh any amount of grain."""
+    return float(cv2.calcHist([differences], [0], None, [256], [0, 256]).ravel() @ _CUBES)

@@ -30,7 +30,7 @@ def strokes(digit, size, pen=None):
     """Coverage from 0 to 1 in a square. With `pen`, the digit is retraced at that width."""
     if pen is None:
         return cv2.resize(digit, (size, size), interpolation=cv2.INTER_CUBIC) / np.float32(255)
-    path = _skeleton(cv2.resize(digit, (84, 84), interpolation=cv2.INTER_CUBIC) > 90)
+    path = _skeleton(cv2.resize(digit, (84, 84), interpolation=cv2.INTER_CUBIC) > 120)
     drawn, zoom = np.zeros((size, size), np.uint8), size / 84
     for y, x in np.argwhere(path):
         for v, u in ((y, x + 1), (y + 1, x - 1), (y + 1, x), (y + 1, x + 1)):
@@ -41,14 +41,15 @@ def strokes(digit, size, pen=None):
 
 
 def _skeleton(mask):
-    """Thinning by hit-or-miss, which keeps strokes connected."""
-    edge = np.array([[-1, -1, -1], [0, 1, 0], [1, 1, 1]])
-    corner = np.array([[0, -1, -1], [1, 1, -1], [0, 1, 0]])
-    mask = np.pad(mask, 1).astype(np.uint8) * 255
-    for _ in range(8):
-        for kernel in (np.rot90(shape, turn) for turn in range(4) for shape in (edge, corner)):
-            mask &= ~cv2.morphologyEx(mask, cv2.MORPH_HITMISS, kernel.copy())
-    return mask[1:-1, 1:-1] > 0
+    """Zhang and Suen's thinning, which keeps strokes connected and grows few spurs."""
+    steps = [(1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0), (-1, 1), (0, 1), (1, 1)]
+    for turn in range(14):
+        ring = np.stack([np.roll(mask, step, (0, 1)) for step in steps])
+        north, east, south, west = np.roll(ring[::2], 2 * (turn % 2), 0)
+        is_edge = (~ring & np.roll(ring, -1, 0)).sum(0) == 1
+        is_spare = is_edge & (abs(ring.sum(0) - 4) <= 2) & ~(east & south & (north | west))
+        mask = mask & ~is_spare
+    return mask
 
 
 def sheet(height, width, colour=(236, 233, 226)):
@@ -294,3 +295,21 @@ def screenshot(digit, rng):
     page[70:460, 60:620] = paper
     write(page[70:460, 60:620], strokes(digit, rng.integers(150, 380), 6), ink, rng)
     return encode(_bytes(page))
+
+
+def scribble(rng):
+    """A pen wandering about, far further than any digit takes it."""
+    corners = rng.uniform(30, 250, (rng.integers(10, 30), 2)).astype(np.float32)
+    path = cv2.resize(corners, (2, 20 * len(corners)), interpolation=cv2.INTER_CUBIC)
+    page = np.full((280, 280), 255, np.uint8)
+    return encode(cv2.polylines(page, [np.int32(path)], False, 0, rng.integers(2, 12), cv2.LINE_AA))
+
+
+def side_by_side(digits, rng, gap):
+    """Digits in a row, `gap` pixels apart at a height of 80."""
+    pieces = [np.pad(_cropped(strokes(digit, 112)), 1) for digit in digits]
+    page, left = sheet(140, 60 + sum(piece.shape[1] + gap for piece in pieces)), 30
+    for piece in pieces:
+        write(page, piece, PENS[0], at=(70 - len(piece) // 2 + rng.integers(-6, 7), left))
+        left += piece.shape[1] + gap
+    return photograph(page, rng)

@@ -1,0 +1,52 @@
+"""The sheet that was written on, when the picture shows more than the sheet."""
+
+import cv2
+import numpy as np
+
+from app.arrays import Pixels
+from app.imaging.marks import above, shrink, square
+
+
+def find_sheet(grey: Pixels) -> Pixels | None:
+    """A mask of the inside of a page on a desk, a card, or a window's canvas, if there is one."""
+    if min(grey.shape) < 48:
+        return None
+    small = shrink(grey, 160)
+    level, bright = cv2.threshold(small, 0, 255, cv2.THRESH_OTSU)
+    sides = [bright, cv2.bitwise_not(bright)]
+    outlines = [
+        outline
+        for side in sides
+        for outline in cv2.findContours(side, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
+        if len(outline) > 0.1 * sum(small.shape)
+    ]
+    for outline in sorted(outlines, key=cv2.contourArea, reverse=True)[:3]:
+        if _is_sheet(outline, small, level):
+            zoom = grey.shape[0] // small.shape[0]
+            mask = np.zeros_like(grey)
+            hull = cv2.convexHull(outline) * zoom + zoom // 2
+            cv2.fillConvexPoly(mask, hull, (255,))
+            return cv2.polylines(mask, [hull], True, (0,), 3 * zoom + 2)
+    return None
+
+
+def _is_sheet(outline: cv2.typing.MatLike, grey: Pixels, level: float) -> bool:
+    area = cv2.contourArea(outline)
+    width, height = cv2.minAreaRect(outline)[1]
+    if (
+        area < 0.04 * grey.size
+        or area < 0.85 * width * height
+        or 4 * area < max(width, height) ** 2
+    ):
+        return False
+    x, y = outline[:, 0].T
+    free = (x > 0) & (y > 0) & (x < grey.shape[1] - 1) & (y < grey.shape[0] - 1)
+    if free.mean() < 0.55:  # a shadow can look like this much of a page
+        return False
+    inside = cv2.drawContours(np.zeros_like(grey), [outline], 0, (255,), cv2.FILLED)
+    around = cv2.subtract(cv2.dilate(inside, square(13)), cv2.dilate(inside, square(7)))
+    bright = above(grey, level)
+    bright_inside, bright_around = (cv2.mean(bright, mask)[0] / 255 for mask in (inside, around))
+    # The hole of a zero is surrounded by a stroke, not by a desk.
+    beyond = cv2.mean(bright, cv2.bitwise_not(inside))[0] / 255
+    return abs(bright_inside - bright_around) > 0.7 and abs(bright_inside - beyond) > 0.65
