@@ -39,7 +39,7 @@ def wait_for(condition, seconds=60):
 
 
 @contextmanager
-def serve(*flags, env=None, command=("app", "serve"), probe="/readyz"):
+def serve(*flags, env=None, command=("app", "serve"), probe="/readyz", core=None):
     """Run `digits serve` in an empty folder, with `env` added to the environment."""
     with tempfile.TemporaryDirectory() as folder:
         log_file = Path(folder, "log")
@@ -51,6 +51,9 @@ def serve(*flags, env=None, command=("app", "serve"), probe="/readyz"):
                 stdout=log,
                 stderr=log,
             )
+
+        if core is not None:
+            os.sched_setaffinity(process.pid, [core])
 
         def address():
             assert process.poll() is None, log_file.read_text()
