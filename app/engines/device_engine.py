@@ -3,14 +3,17 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from typing import Protocol
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Protocol, TypeVar
 
 from app.arrays import Floats, Pixels
 from app.errors import EngineError
 
 _RETRY_SECONDS = 1  # for this long after a failed reopening, calls are refused without trying
+_BUSY_SECONDS = 30  # a call stuck in a driver cannot be interrupted, but others need not join it
+
+_Result = TypeVar("_Result")
 
 logger = logging.getLogger(__name__)
 
@@ -42,28 +45,30 @@ class DeviceEngine:
         self.method, self._session = self._open()
 
     def probabilities(self, pixels: Pixels) -> Floats:
-        with self._healthy_session() as session:
-            return session.probabilities(pixels)
+        return self._call(lambda session: session.probabilities(pixels))
 
     def forward_seconds(self, pixels: Pixels) -> float:
-        with self._healthy_session() as session:
-            return session.forward_seconds(pixels)
+        return self._call(lambda session: session.forward_seconds(pixels))
 
     def close(self) -> None:
-        with self._lock:
-            self._closed = True
+        self._closed = True
+        if self._lock.acquire(timeout=_BUSY_SECONDS):
             self._discard()
+            self._lock.release()
 
-    @contextmanager
-    def _healthy_session(self) -> Iterator[Session]:
-        with self._lock:
+    def _call(self, action: Callable[[Session], _Result]) -> _Result:
+        if not self._lock.acquire(timeout=_BUSY_SECONDS):
+            raise EngineError(f"The {self.name} engine has stopped answering. Try again shortly.")
+        try:
             session = self._session or self._reopen()
             try:
-                yield session
+                return action(session)
             except Exception as error:  # device libraries raise whatever they like
                 logger.error("The %s engine failed: %s", self.name, describe_failure(error))
                 self._discard()
                 raise self._unavailable() from error
+        finally:
+            self._lock.release()
 
     def _open(self) -> tuple[str, Session]:
         failures: dict[str, str] = {}

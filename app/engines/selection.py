@@ -10,7 +10,9 @@ from app.engines.pycnnl_engine import open_pycnnl_engine
 from app.engines.torch_engine import open_torch_engine
 from app.errors import EngineError
 from app.network.mlp import Network
-from app.settings import EngineName, load_settings
+from app.settings import EngineName, Settings
+
+MAX_LEAKED_BYTES: int = Settings.model_fields["max_leaked_bytes"].default
 
 # In order of preference. Looking for a node costs nothing; importing torch costs seconds.
 _DEVICE_NODES: dict[EngineName, tuple[str, ...]] = {
@@ -23,22 +25,26 @@ _DEVICE_FOLDER = Path("/dev")
 logger = logging.getLogger(__name__)
 
 
-def open_engine(name: EngineName, network: Network) -> Engine:
+def open_engine(
+    name: EngineName, network: Network, max_leaked_bytes: int = MAX_LEAKED_BYTES
+) -> Engine:
     """An engine that has agreed with NumPy. One that is asked for by name has no stand-in."""
     if name == "auto":
-        return _open_best(network)
+        return _open_best(network, max_leaked_bytes)
     try:
-        return prove_engine(name, network)
+        return prove_engine(name, network, max_leaked_bytes)
     except EngineError as error:
         raise EngineError(
             f"The {name} engine cannot run here. {error} `digits doctor` shows what can."
         ) from error
 
 
-def prove_engine(name: EngineName, network: Network) -> Engine:
+def prove_engine(
+    name: EngineName, network: Network, max_leaked_bytes: int = MAX_LEAKED_BYTES
+) -> Engine:
     """Open one engine, or raise the bare reason why it cannot run."""
     if name == "pycnnl":
-        return open_pycnnl_engine(network, load_settings().max_leaked_bytes)
+        return open_pycnnl_engine(network, max_leaked_bytes)
     if name in ("mlu", "cuda"):
         return open_torch_engine(name, network)
     engine = NumpyEngine(network)
@@ -55,11 +61,11 @@ def engines_with_devices() -> list[EngineName]:
     ]
 
 
-def _open_best(network: Network) -> Engine:
+def _open_best(network: Network, max_leaked_bytes: int) -> Engine:
     candidates = engines_with_devices()
     for name in candidates:
         try:
-            engine = prove_engine(name, network)
+            engine = prove_engine(name, network, max_leaked_bytes)
         except EngineError as error:
             logger.warning("Passing over the %s engine, though its device is here. %s", name, error)
         else:

@@ -9,7 +9,7 @@ from pydantic import Field
 from typing_extensions import NotRequired, TypedDict
 
 from app.arrays import Floats, Pixels
-from app.engines.selection import open_engine
+from app.engines.selection import MAX_LEAKED_BYTES, open_engine
 from app.imaging.preprocessing import Frame
 from app.settings import EngineName, Settings
 from app.store.model import Model
@@ -31,10 +31,12 @@ class Prediction(TypedDict):
 
 
 class Classifier:
-    def __init__(self, model: Model, engine: EngineName = "auto") -> None:
+    def __init__(
+        self, model: Model, engine: EngineName = "auto", max_leaked_bytes: int = MAX_LEAKED_BYTES
+    ) -> None:
         self.model = model
         self.preprocessing = model.preprocessing
-        self.engine = open_engine(engine, model.network)
+        self.engine = open_engine(engine, model.network, max_leaked_bytes)
         self._inputs = model.manifest.layer_sizes[0]
         self._uncertain_below = model.manifest.calibration.uncertain_below
         classes = model.manifest.classes
@@ -78,7 +80,8 @@ class Classifier:
 
 def load_classifier(settings: Settings) -> Classifier:
     """The model and engine that the settings name."""
-    return Classifier(Store(settings.store).load(settings.model), settings.engine)
+    model = Store(settings.store).load(settings.model)
+    return Classifier(model, settings.engine, settings.max_leaked_bytes)
 
 
 def open_classifier(settings: Settings) -> closing[Classifier]:

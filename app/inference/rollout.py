@@ -71,7 +71,8 @@ class Rollout:
 
     def _open(self, version: str) -> Classifier:
         # Opening an engine checks it against NumPy, which also warms it.
-        return Classifier(self.store.load(version), self._settings.engine)
+        model = self.store.load(version)
+        return Classifier(model, self._settings.engine, self._settings.max_leaked_bytes)
 
     def _own(self, classifier: Classifier) -> Batcher:
         """The engine is closed, off the loop, when the last request lets go of its batcher."""

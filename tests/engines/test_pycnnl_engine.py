@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -138,6 +139,19 @@ def test_a_hung_worker_is_killed(card, start, monkeypatch, caplog):
             assert_right(engine, NETWORK)
     assert "no answer in 0.2 s" in caplog.text
     assert has_ended(workers(card)[0])
+
+
+def test_calls_do_not_pile_up_behind_a_stuck_one(card, start, monkeypatch):
+    engine = start()
+    card.set("held")
+    monkeypatch.setattr(device_engine, "_BUSY_SECONDS", 0.05)
+    with ThreadPoolExecutor(1) as thread:
+        stuck = thread.submit(assert_right, engine, NETWORK)
+        wait_for(lambda: card.events("holding"))
+        with pytest.raises(EngineError, match="stopped answering"):
+            assert_right(engine, NETWORK)
+        card.clear("held")
+        stuck.result()
 
 
 def test_a_missing_card_is_retried_only_now_and_then(card, start, monkeypatch, caplog):
