@@ -51,7 +51,13 @@ def _on_workers(
     # Not forked: this process may already hold an accelerator, which a fork cannot share.
     pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _start_worker)
     try:
-        yield from pool.map(work, chunks)
+        # Workers inherit this, and so print no traceback if Ctrl-C comes while they start.
+        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        try:
+            results = pool.map(work, chunks)
+        finally:
+            signal.signal(signal.SIGINT, handler)
+        yield from results
     except BrokenExecutor as error:
         raise DigitsError(
             "A worker process was killed, perhaps for want of memory. "
@@ -62,7 +68,7 @@ def _on_workers(
 
 
 def _start_worker() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Windows does not inherit it
     cv2.setNumThreads(1)
     threading.Thread(target=_end_with_parent, daemon=True).start()
 

@@ -1,6 +1,7 @@
 """From a set as its files have it to a model's inputs."""
 
 import math
+import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -17,6 +18,8 @@ from app.errors import DigitsError, NoDigitError, SeveralDigitsError, TooLargeEr
 from app.imaging.decoding import EncodedImage, decode, open_image
 from app.imaging.preprocessing import DIGIT, Preprocessing
 
+# EMNIST is published in MNIST's format, but with each image stored column by column.
+_EMNIST_FILE = re.compile(r"(^|/)emnist-[a-z]+-(train|test)(-images[^/]*|\.csv[^/]*)$")
 _SAMPLE_IMAGES = 32  # looked at to tell what kind of set this is
 _LARGEST_KEPT_SIDE = 64  # larger image files are shrunk: a first layer grows with their area
 _SHRUNK_SIDE = 32
@@ -37,6 +40,8 @@ def fit(
     max_pixels: int,
 ) -> LabelledImages:
     """Conform a set to a model's preprocessing and classes, working out those that are None."""
+    if isinstance(raw.images, np.ndarray) and _EMNIST_FILE.search(raw.name):
+        raw = raw._replace(images=raw.images.swapaxes(1, 2))
     images, classes = raw.images, tuple(classes or own_classes(raw))
     digits = set(classes) <= set(DIGIT_CLASSES)
     if isinstance(images, np.ndarray):

@@ -118,6 +118,11 @@ def test_arrays_of_labels_as_people_save_them(labels):
     assert contents(upload({"s.npz": npz(x_test=IMAGES, y_test=labels)})) == expected(*TEST)
 
 
+def test_emnists_images_are_set_upright():
+    files = idx_pair(IMAGES.swapaxes(1, 2), LABELS, "gzip/emnist-digits-test")
+    assert contents(upload(files)) == expected(*TEST)
+
+
 def test_binarised_pixels_are_black_and_white():
     dataset = upload(idx_pair(IMAGES > 127, LABELS))
     assert np.array_equal(dataset.pixels, np.where(IMAGES > 127, 255, 0).reshape(-1, 784))
