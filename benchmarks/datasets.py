@@ -23,11 +23,12 @@ _BLOCK = 1_000  # images; a set is this block of MNIST's, over and over
 
 def write_idx(folder: Path, copies: int) -> None:
     block = load_test_set()
-    arrays = {"images": block.pixels[:_BLOCK].reshape(-1, 28, 28), "labels": block.labels[:_BLOCK]}
+    images, labels = block.pixels[:_BLOCK].reshape(-1, 28, 28), block.labels[:_BLOCK]
+    arrays = {"images": images, "labels": labels.astype(np.uint8)}
     for role, array in arrays.items():
         shape = (copies * _BLOCK, *array.shape[1:])
         header = struct.pack(f">HBB{array.ndim}I", 0, 8, array.ndim, *shape)
-        body = gzip.compress(array.astype(np.uint8).tobytes())
+        body = gzip.compress(array.tobytes())
         path = folder / f"train-{role}-idx{array.ndim}-ubyte.gz"
         path.write_bytes(gzip.compress(header) + body * copies)
 
