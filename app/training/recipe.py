@@ -134,6 +134,8 @@ def load_recipe(source: str | Path) -> Recipe:
         raise BadValueError(f"The recipe {path} is not UTF-8 text. Save it as UTF-8.") from error
     except tomllib.TOMLDecodeError as error:
         raise BadValueError(f"The recipe {path} is not valid TOML: {error}.") from error
+    if not fields:
+        raise BadValueError(f"The recipe {path} is empty. Give it a key, such as epochs = 10.")
     return _validate(fields, f"The recipe {path}")
 
 

@@ -57,14 +57,15 @@ def fit_scaling(recipe: Recipe, take_sample: Callable[[], Floats]) -> Scaling:
 
 def _whitening(centred: Floats, count: int, whitening: float) -> Floats:
     """Project onto the main principal components. At `whitening` 1, all get the same variance."""
-    count = min(count, *centred.shape)
+    images, pixels = centred.shape
+    count = min(count, pixels, max(2, images // 4))  # further ones would be this sample's noise
     # Subspace iteration finds them in a fraction of the time that the whole covariance would take,
     # and in memory that grows with the image's size rather than with its square.
     axes = centred[: count + 32].T
     for _ in range(2):
         axes = np.linalg.qr(centred.T @ (centred @ axes))[0]
     scores = centred @ axes
-    variances, turn = np.linalg.eigh((scores.T @ scores).astype(np.float64) / len(centred))
+    variances, turn = np.linalg.eigh((scores.T @ scores).astype(np.float64) / images)
     variances, axes = variances[::-1][:count], axes @ turn[:, ::-1][:, :count]
     axes *= np.sign(axes[np.abs(axes).argmax(axis=0), range(count)])  # LAPACK's signs are arbitrary
     variances = np.maximum(variances, 0) + 1  # a grey level of noise, so that nothing divides by 0
