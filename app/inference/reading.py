@@ -7,18 +7,18 @@ import numpy as np
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from app.arrays import Floats, Pixels
-from app.errors import BadValueError, NoDigitError
-from app.imaging.decoding import EncodedImage, decode
+from app.arrays import Floats
+from app.errors import BadValueError
 from app.imaging.encoding import png_data_url
 from app.imaging.framing import SIDE
-from app.imaging.ink import find_ink
-from app.imaging.line.lattice import Lattice, build_lattice
-from app.imaging.line.layout import find_line
+from app.imaging.line.lattice import Lattice
+from app.imaging.line.layout import no_number
 from app.imaging.line.paths import Step, best_path
+from app.imaging.line.proposal import Proposal, propose
+from app.imaging.preprocessing import DIGIT
 from app.inference.classifier import Classifier, Prediction
 
-P = dict(a=1.0, b=2.0, bonus=0.0)
+__all__ = ["PlacedPrediction", "Proposal", "Reading", "propose", "resolve"]
 
 
 class PlacedPrediction(Prediction):
@@ -30,71 +30,89 @@ class PlacedPrediction(Prediction):
 class Reading(TypedDict):
     text: Annotated[str, Field(description="The digits, with any point, comma or dash.")]
     confidence: Annotated[float, Field(description="How likely it is that all of it is right.")]
-    uncertain: Annotated[bool, Field(description="Whether a person should check it.")]
+    uncertain: Annotated[
+        bool, Field(description="A digit, a cut between digits or a separator is in doubt.")
+    ]
     digits: Annotated[list[PlacedPrediction], Field(description="The digits alone, in order.")]
     model: Annotated[str, Field(description="The version that computed this answer.")]
 
 
-class Proposal(NamedTuple):
-    lattice: Lattice
-    boxes: list[list[int]]
-
-    @property
-    def pixels(self) -> Pixels:
-        return self.lattice.frames
-
-
-def propose(image: EncodedImage) -> Proposal:
-    picture = decode(image)
-    return from_ink(find_ink(picture.pixels), picture)
-
-
-def from_ink(ink, picture):
-    lattice = build_lattice(find_line(ink))
-    size = np.array([picture.width, picture.height] * 2)
-    bounds = np.array([candidate.bounds for candidate in lattice.candidates])
-    boxes = (bounds * size / (ink.shape[::-1] * 2)).round().clip(0, size).astype(int)
-    boxes[:, 2:] -= boxes[:, :2]
-    return Proposal(lattice, boxes.tolist())
+class _Choice(NamedTuple):
+    text: str
+    rows: list[int]  # of the proposal, one for each digit
+    confidence: float
+    doubtful: bool
 
 
 def resolve(
     proposal: Proposal, probabilities: Floats, classifier: Classifier, *, frames: bool = False
 ) -> Reading:
-    if not classifier.reads_digits:
-        raise BadValueError("This model does not read digits.")
-    lattice = proposal.lattice
-    ranked = np.sort(probabilities, axis=1)
-    evidence = P['a'] * np.log(ranked[:, -1]) + P['b'] * np.log(ranked[:, -2:].sum(axis=1)) + P['bonus']
-    classes = classifier.model.manifest.classes
-    steps = [
-        Step(candidate.start, candidate.end, classes[best], candidate.prior + score, row)
-        for row, (candidate, best, score) in enumerate(
-            zip(lattice.candidates, probabilities.argmax(axis=1).tolist(), evidence.tolist())
+    """Choose among a proposal's candidates, given the engine's output [K, C] for its pixels."""
+    if not classifier.reads_digits or classifier.preprocessing != DIGIT:
+        raise BadValueError(
+            f"Model {classifier.model.version!r} was not trained on framed digits, so it cannot "
+            "read a number. Use a model that was, or send the image to /predict."
         )
-    ]
-    steps += [
-        Step(at, at + 1, mark.sign, mark.prior, None)
-        for at, mark in enumerate(lattice.marks)
-        if mark
-    ]
-    path, share = best_path(steps, len(lattice.marks))
-    rows = [step.row for step in path if step.row is not None]
-    if not rows:
-        raise NoDigitError("no")
-    answers = classifier.answers(probabilities[rows], [False] * len(rows))
-    digits: list[PlacedPrediction] = [
-        {**answer, "box": proposal.boxes[row]} for answer, row in zip(answers, rows, strict=True)
-    ]
-    if frames:
-        for digit, row in zip(digits, rows, strict=True):
-            digit["frame"] = png_data_url(proposal.pixels[row].reshape(SIDE, SIDE))
-    confidence = share * math.prod(digit["confidence"] for digit in digits)
-    confidence *= math.prod(lattice.marks[s.start].certainty for s in path if s.row is None)
+    choice = _choose(proposal, probabilities, classifier)
+    if not choice.rows:
+        raise no_number()
+    lone_row = len(proposal.pixels) - 1 if proposal.lone and proposal.lone.doubtful else None
+    doubts = [row == lone_row for row in choice.rows]
+    answers = classifier.answers(probabilities[choice.rows], doubts)
+    digits: list[PlacedPrediction] = []
+    for answer, row in zip(answers, choice.rows, strict=True):
+        if frames:
+            answer["frame"] = png_data_url(proposal.pixels[row].reshape(SIDE, SIDE))
+        digits.append({**answer, "box": proposal.boxes[row]})
+    confidence = round(choice.confidence, 6)
     return {
-        "text": "".join(step.sign for step in path),
+        "text": choice.text,
         "confidence": confidence,
-        "uncertain": classifier.uncertain(confidence, lattice.doubtful),
+        "uncertain": classifier.uncertain(confidence, choice.doubtful or any(doubts)),
         "digits": digits,
         "model": classifier.model.version,
     }
+
+
+def _choose(proposal: Proposal, probabilities: Floats, classifier: Classifier) -> _Choice:
+    """The line's best reading, or the picture's as one digit, so that /predict and /read agree."""
+    classes = classifier.model.manifest.classes
+    labels = [classes[best] for best in probabilities.argmax(axis=1).tolist()]
+    lone = _Choice(labels[-1], [len(labels) - 1], float(probabilities[-1].max()), False)
+    if proposal.lattice is None:
+        return lone
+    line = _best_line(proposal.lattice, probabilities, labels)
+    if proposal.lone is None:
+        return line
+    if len(line.text) == len(line.rows) == 1:
+        # What else the line's ink might have been still counts against it.
+        share = line.confidence / float(probabilities[line.rows[0]].max())
+        return lone._replace(confidence=lone.confidence * share, doubtful=line.doubtful)
+    if line.confidence < 0.3 and not classifier.uncertain(lone.confidence, proposal.lone.doubtful):
+        return lone._replace(confidence=lone.confidence * (1 - line.confidence), doubtful=True)
+    return line
+
+
+def _best_line(lattice: Lattice, probabilities: Floats, labels: list[str]) -> _Choice:
+    ranked = np.sort(probabilities, axis=1).astype(np.float64)
+    confidences = ranked[:, -1].tolist()
+    evidence = _evidence(ranked).tolist()
+    steps = [
+        Step(start, end, labels[row], prior + evidence[row], confidences[row], row)
+        for row, (start, end, prior) in enumerate(lattice.candidates)
+    ]
+    steps += [
+        Step(at, at + 1, separator.sign, separator.prior, separator.certainty, None)
+        for at, separator in enumerate(lattice.separators)
+        if separator
+    ]
+    path, share = best_path(steps, len(lattice.separators))
+    text = "".join(step.sign for step in path)
+    rows = [step.row for step in path if step.row is not None]
+    confidence = share * math.prod(step.certainty for step in path)
+    return _Choice(text, rows, confidence, lattice.doubtful)
+
+
+def _evidence(ranked: np.ndarray) -> np.ndarray:
+    """Log odds that each frame is one whole digit. The model spreads its bets on anything else."""
+    return np.log(ranked[:, -1]) + 4 * np.log(ranked[:, -2:].sum(axis=1))

@@ -104,7 +104,9 @@ def form(written, style, pitch=None, thickness=2):
         for level in (top, bottom) if style == "boxes" else (bottom,):
             cv2.line(ink, (margin, level), (right, level), 230, thickness)
         for x in range(margin, right + 1, pitch):
-            cv2.line(ink, (x, top if style == "boxes" else bottom - 26), (x, bottom), 230, thickness)
+            cv2.line(
+                ink, (x, top if style == "boxes" else bottom - 26), (x, bottom), 230, thickness
+            )
     return Written(ink, written.boxes)
 
 

@@ -1,30 +1,23 @@
-"""Every likely way of grouping a line's pieces into digits and marks, with how likely it looks.
+"""Every likely way of grouping a line's pieces into digits and separators."""
 
-A prior is a log odds from geometry alone. Lengths in it are in digit heights.
-"""
-
-from collections.abc import Iterator
-from itertools import accumulate, pairwise
-from statistics import median
-from typing import NamedTuple, TypeAlias
+from itertools import pairwise
+from typing import NamedTuple
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from app.arrays import Pixels
-from app.errors import NoDigitError
 from app.imaging.framing import frame_ink
-from app.imaging.marks import stroke_width
-from app.imaging.line.layout import HEIGHT, Line
-from app.imaging.line.separators import Mark, ramp, read_mark
-from app.imaging.line.pieces import Piece, cut_into_pieces
-
-Bounds: TypeAlias = tuple[float, float, float, float]  # left, top, right, bottom
+from app.imaging.line.layout import HEIGHT, Line, no_number
+from app.imaging.line.pieces import Piece, blots_of, bounds_of, cut_into_pieces
+from app.imaging.line.priors import parting_priors, shape_prior
+from app.imaging.line.separators import Separator, pen_area, read_separator
+from app.imaging.marks import square, stroke_width
 
 MAX_RUN = 8  # pieces in one digit
 
 _HOPELESS = -9  # a run with a lower prior is not worth framing
-P = dict(cut=1.0, sev=0.5, space=6, low=7, wide=5, gap=10, overlap=3, join=1.5, lowat=0.7, wideat=1.0, over=1, part=1.5)
 
 
 class Candidate(NamedTuple):
@@ -33,106 +26,57 @@ class Candidate(NamedTuple):
     start: int
     end: int
     prior: float
-    bounds: Bounds  # in the picture
 
 
 class Lattice(NamedTuple):
-    frames: Pixels  # [K, 784], one for each candidate
     candidates: list[Candidate]
-    marks: list[Mark | None]  # one for each piece
+    separators: list[Separator | None]  # what each piece would be, if it were no part of a digit
     doubtful: bool
 
 
-def build_lattice(line: Line) -> Lattice:
+def build_lattice(line: Line) -> tuple[Lattice, list[Pixels], NDArray[np.float64]]:
+    """Also each candidate's frame, and its left, top, right and bottom [K, 4] in the picture."""
     stroke = stroke_width(line.ink)
-    pieces = cut_into_pieces(line.ink, least_area=0.1 * min(stroke, 0.12 * HEIGHT) ** 2)
-    if not pieces:
-        raise NoDigitError("The image holds only specks. Send a picture of a handwritten number.")
-    blots = _blots(pieces)
-    tall = [blot for blot in blots if blot.height > 0.55 * HEIGHT]
-    marks = [read_mark(piece, tall, stroke, line.specks) for piece in pieces]
+    pieces = cut_into_pieces(line.ink, least_area=0.1 * pen_area(stroke))
+    tall = [blot for blot in blots_of(pieces) if blot.height > 0.55 * HEIGHT]
+    if not tall:
+        raise no_number()
+    separators = [read_separator(piece, tall, stroke, line.specks) for piece in pieces]
     gaps = [(after.left - before.right) / HEIGHT for before, after in pairwise(tall)]
-    spacing = min(max(median(gaps), 0), 0.4) * ramp(len(gaps), 0, 3) if gaps else 0
-    partings = _parting_priors(pieces, stroke, spacing)
+
+    candidates = []
+    for start, parting in enumerate(parting_priors(pieces, stroke, gaps)):
+        for end in range(start + 1, min(start + MAX_RUN, len(pieces)) + 1):
+            prior = parting + shape_prior(pieces[start:end])
+            # Each piece keeps one step of its own, so that there is always a way through.
+            if prior > _HOPELESS or (end == start + 1 and separators[start] is None):
+                candidates.append(Candidate(start, end, prior))
 
     owners = np.zeros(line.ink.shape, np.uint16)
     for number, piece in enumerate(pieces, start=1):
         owners[piece.rows, piece.columns] = number
-    bounds = [_bounds_in_picture(piece, line) for piece in pieces]
-    candidates, frames = [], []
-    for start, end, shape_prior in _runs(pieces):
-        prior = shape_prior + partings[start]
-        if prior > _HOPELESS or (end == start + 1 and marks[start] is None):
-            candidates.append(Candidate(start, end, prior, _union(bounds[start:end])))
-            frames.append(_frame(line.ink, owners, pieces, start, end).ravel())
-    far_apart = bool(gaps) and max(gaps) > 2 + 2 * min(gaps) * (len(gaps) > 1)
-    return Lattice(np.array(frames), candidates, marks, line.doubtful or far_apart)
+    frames = [_frame(line.ink, owners, pieces, candidate) for candidate in candidates]
+    corners = np.array([_corners_in_picture(piece, line) for piece in pieces])
+    bounds = [
+        (*corners[start:end, 0].min(axis=0), *corners[start:end, 1].max(axis=0))
+        for start, end, _ in candidates
+    ]
+    # A gap much wider than the others parts two numbers, which must not pass for one.
+    is_parted = bool(gaps) and max(gaps) > 2 + 2 * min(gaps) * (len(gaps) > 1)
+    return Lattice(candidates, separators, line.doubtful or is_parted), frames, np.array(bounds)
 
 
-def _blots(pieces: list[Piece]) -> list[Piece]:
-    """The pieces put together again, as far as their bounds go."""
-    blots: dict[int, Piece] = {}
-    for piece in pieces:
-        left, top, right, bottom = map(int, _union([piece[:4], blots.get(piece.blot, piece)[:4]]))
-        blots[piece.blot] = piece._replace(left=left, top=top, right=right, bottom=bottom)
-    return sorted(blots.values(), key=lambda blot: blot.left + blot.right)
-
-
-def _union(boxes: list[Bounds]) -> Bounds:
-    lefts, tops, rights, bottoms = zip(*boxes, strict=True)
-    return min(lefts), min(tops), max(rights), max(bottoms)
-
-
-def _parting_priors(pieces: list[Piece], stroke: float, spacing: float) -> list[float]:
-    """For each piece, the prior that a digit starts with it.
-
-    Someone who spaces the other digits widely is unlikely to have let two of them touch.
-    """
-    priors = [0.0] * len(pieces)
-    latest: dict[int, int] = {}
-    for index, piece in enumerate(pieces):
-        if piece.blot in latest:
-            for between in range(latest[piece.blot] + 1, index + 1):
-                priors[between] -= P['cut'] + P['sev'] * piece.severed / stroke + P['space'] * spacing
-        latest[piece.blot] = index
-    for index, (before, piece) in enumerate(pairwise(pieces), start=1):
-        if not priors[index] and min(before.height, piece.height) > 0.3 * HEIGHT:
-            shared = (before.right - piece.left) / min(before.width, piece.width)
-            close = ramp((piece.left - before.right) / HEIGHT, 0.15, 0)
-            priors[index] = -P['overlap'] * ramp(shared, 0.2, 1) - P['space'] * spacing * close / 2
-    return priors
-
-
-def _runs(pieces: list[Piece]) -> Iterator[tuple[int, int, float]]:
-    """Runs of neighbouring pieces, and how much each has the shape of a single digit."""
-    for start in range(len(pieces)):
-        for end in range(start + 1, min(start + MAX_RUN, len(pieces)) + 1):
-            run = pieces[start:end]
-            left, top, right, bottom = _union([piece[:4] for piece in run])
-            width, height = (right - left) / HEIGHT, (bottom - top) / HEIGHT
-            if width > 2.2 and len(run) > 1:
-                break
-            prior = -P['low'] * max(P['lowat'] - height, 0) / 0.35
-            prior -= P['wide'] * max(width / max(height, 0.8) - P['wideat'], 0)
-            blots = sorted(_blots(run), key=lambda blot: blot.left)
-            if len(blots) > 1:
-                reaches = accumulate((blot.right for blot in blots), max)
-                gaps = (blot.left - reach for blot, reach in zip(blots[1:], reaches, strict=False))
-                prior -= P['gap'] * sum(max(gap / HEIGHT, 0) for gap in gaps)
-                heights = sorted(blot.height / HEIGHT for blot in blots)
-                prior -= P['join'] * sum(ramp(lesser, 0.4, 0.9) for lesser in heights[:-1])
-            yield start, end, prior
-
-
-def _bounds_in_picture(piece: Piece, line: Line) -> Bounds:
-    x, y = line.to_picture[:, :2] @ (piece.columns, piece.rows) + line.to_picture[:, 2:]
+def _corners_in_picture(piece: Piece, line: Line) -> NDArray[np.float64]:
+    points = line.to_picture[:, :2] @ (piece.columns, piece.rows) + line.to_picture[:, 2:]
     half = abs(line.to_picture[1, 1]) / 2  # of a pixel
-    return float(x.min() - half), float(y.min() - half), float(x.max() + half), float(y.max() + half)
+    return np.array([points.min(axis=1) - half, points.max(axis=1) + half])
 
 
-def _frame(ink: Pixels, owners: np.ndarray, pieces: list[Piece], start: int, end: int) -> Pixels:
-    left, top, right, bottom = map(int, _union([piece[:4] for piece in pieces[start:end]]))
+def _frame(
+    ink: Pixels, owners: NDArray[np.uint16], pieces: list[Piece], candidate: Candidate
+) -> Pixels:
+    left, top, right, bottom = bounds_of(pieces[candidate.start : candidate.end])
     window = np.s_[max(top - 2, 0) : bottom + 2, max(left - 2, 0) : right + 2]
-    own = cv2.inRange(owners[window], start + 1, end)
+    own = cv2.inRange(owners[window], (candidate.start + 1,), (candidate.end,))
     # The margin takes in a stroke's soft edge, and some of the ink that two digits share.
-    return frame_ink(ink[window] & cv2.dilate(own, np.ones((3, 3), np.uint8), iterations=P['over']))
+    return frame_ink(cv2.bitwise_and(ink[window], cv2.dilate(own, square(5))))

@@ -1,6 +1,8 @@
 """The one line of writing in a picture's ink: found, levelled, stood upright and scaled."""
 
 import math
+from functools import reduce
+from itertools import compress
 from typing import NamedTuple
 
 import cv2
@@ -9,12 +11,13 @@ from numpy.typing import NDArray
 
 from app.arrays import Pixels
 from app.errors import NoDigitError, SeveralLinesError, TooLargeError
-from app.imaging.marks import INKED, stroke_width
+from app.imaging.marks import INKED, Box, Mark, Marks, above, square, stroke_width
 
 HEIGHT = 40  # of a typical digit in a Line, in pixels
-MAX_LENGTH = 120  # of a line, in digit heights
+LEGIBLE = 7  # the least height of writing, in the picture's pixels
+MAX_DIGITS = 100
+MAX_LENGTH = 150  # of a line, in digit heights
 
-_MAX_BLOTS = 2_000  # only the largest are looked at
 _TALL = 0.55  # of the typical height: blots that could be a digit by themselves
 _THINNEST_STROKE = 2.5  # pixels of a Line; anything finer would break up when resampled
 _SLANTS = np.linspace(-0.4, 1, 15)  # columns to the right for each row up
@@ -23,118 +26,111 @@ _SLANTS = np.linspace(-0.4, 1, 15)  # columns to the right for each row up
 class Line(NamedTuple):
     ink: Pixels
     to_picture: NDArray[np.float64]  # [2, 3], affine
+    box: Box  # in the picture
+    height: int  # of a typical digit there
     specks: list[float]  # the areas of blots that were left out, in pixels of this ink
     doubtful: bool  # something large was left out
 
 
-class _Blot(NamedTuple):
-    """Connected ink."""
-
-    left: int
-    top: int
-    width: int
-    height: int
-    area: int
-    label: int
-
-    @property
-    def right(self) -> int:
-        return self.left + self.width
-
-    @property
-    def bottom(self) -> int:
-        return self.top + self.height
-
-
 def find_line(ink: Pixels) -> Line:
     """Raises SeveralLinesError if there is more than one, and TooLargeError if it is too long."""
-    count, labels, stats, _ = cv2.connectedComponentsWithStats((ink >= INKED).view(np.uint8))
-    largest = 1 + np.argsort(-stats[1:, cv2.CC_STAT_AREA])[:_MAX_BLOTS]
-    blots = sorted(map(_Blot._make, np.column_stack([stats[largest], largest]).tolist()))
-    if not blots:
-        raise NoDigitError("The image is blank. Send a picture of a handwritten number.")
-    height = _typical_height(blots)
-    row = _only_row([blot for blot in blots if blot.height >= _TALL * height], ink.shape[0])
-    height = _typical_height(row)
-    belongs = _near(blots, row, height)
-    members = [blot for blot, near in zip(blots, belongs, strict=True) if near]
-    strays = [blot for blot, near in zip(blots, belongs, strict=True) if not near]
+    marks = Marks(above(ink, INKED))
+    if not marks.all:
+        raise no_number()
+    height = typical_height(marks.all)
+    tall = [mark for mark in marks.all if mark.box.height >= _TALL * height]
+    row = _only_row(sorted(tall, key=lambda mark: mark.box), ink.shape)
+    height = typical_height(row)
+    if height < 4:
+        raise no_number()
+    near = _near(marks.all, row, height)
+    members = list(compress(marks.all, near))
+    strays = list(compress(marks.all, ~near))
 
-    left, right = min(blot.left for blot in members), max(blot.right for blot in members)
-    if right - left > MAX_LENGTH * height:
-        raise TooLargeError(
-            f"The line is {(right - left) // height:,} times as long as its writing is high, and "
-            f"the limit is {MAX_LENGTH}. Send it in shorter parts."
-        )
-    top, bottom = min(blot.top for blot in members), max(blot.bottom for blot in members)
-    left, top = max(left - 2, 0), max(top - 2, 0)
-    window = np.s_[top : bottom + 2, left : right + 2]
-    kept = np.zeros(count, np.uint8)
-    kept[[blot.label for blot in members]] = 1
-    writing = ink[window] * cv2.dilate(kept[labels[window]], np.ones((3, 3), np.uint8))
-
-    upright, to_window = _stand_up(writing, height, _tilt(row, height))
-    to_window[:, 2] += left, top
-    specks = [blot.area * (HEIGHT / height) ** 2 for blot in strays]
-    doubtful = any(blot.height > _TALL * height for blot in strays)
-    return Line(upright, to_window, specks, doubtful)
+    box = reduce(Box.union, (mark.box for mark in members))
+    if box.width > MAX_LENGTH * height or len(row) > MAX_DIGITS:
+        raise too_long()
+    box = box.grown(2, ink.shape)
+    kept = np.isin(marks.labels[box.slices], [mark.label for mark in members], kind="table")
+    writing = ink[box.slices] * cv2.dilate(kept.view(np.uint8), square(3))
+    upright, to_picture = _stand_up(writing, height, _tilt(row, height))
+    to_picture[:, 2] += box.left, box.top
+    specks = [mark.area * (HEIGHT / height) ** 2 for mark in strays]
+    doubtful = any(mark.box.height > _TALL * height for mark in strays)
+    return Line(upright, to_picture, box, height, specks, doubtful)
 
 
-def _typical_height(blots: list[_Blot]) -> int:
+def no_number() -> NoDigitError:
+    return NoDigitError(
+        "The marks in the image do not look like digits. Send a picture of a handwritten number, "
+        f"at least {LEGIBLE} pixels tall."
+    )
+
+
+def too_long() -> TooLargeError:
+    return TooLargeError(
+        f"The line is too long or too tangled: the limit is {MAX_DIGITS} digits, and a length of "
+        f"{MAX_LENGTH} times their height. Crop the image to one number."
+    )
+
+
+def typical_height(marks: list[Mark]) -> int:
     """The median height, with weights that leave specks, dashes and underlines little say."""
-    heights = np.array(sorted((blot.height, blot.area) for blot in blots))
-    weights = np.cumsum(heights[:, 0] * np.sqrt(heights[:, 1]))
-    return int(heights[np.searchsorted(weights, weights[-1] / 2), 0])
+    heights, areas = np.array(sorted((mark.box.height, mark.area) for mark in marks)).T
+    weights = np.cumsum(heights * np.sqrt(areas))
+    return int(heights[np.searchsorted(weights, weights[-1] / 2)])
 
 
-def _only_row(tall: list[_Blot], picture_height: int) -> list[_Blot]:
-    """Chain blots from left to right, which follows a line that climbs or sags."""
-    rows: list[list[_Blot]] = []
-    for blot in tall:
-        shares = [max(_shared_height(blot, other) for other in row[-3:]) for row in rows]
+def _only_row(tall: list[Mark], shape: tuple[int, ...]) -> list[Mark]:
+    """Chain marks from left to right, which follows a line that climbs or sags."""
+    rows: list[list[Mark]] = []
+    for mark in tall:
+        shares = [max(_shared_height(mark, other) for other in row[-3:]) for row in rows]
         if shares and max(shares) > 0.25:
-            rows[shares.index(max(shares))].append(blot)
-        elif len(rows) < 50:
-            rows.append([blot])
-    main = max(rows, key=lambda row: sum(blot.area for blot in row))
+            rows[shares.index(max(shares))].append(mark)
+        else:
+            rows.append([mark])
+    main = max(rows, key=_area)
     for row in rows:
         # A tight crop often catches the edge of the writing above or below.
-        clipped = all(blot.top == 0 or blot.bottom == picture_height for blot in row)
-        slight = sum(blot.area for blot in row) < sum(blot.area for blot in main) / 3
-        attached = len(row) == 1 and any(_shared_height(row[0], blot) > 0 for blot in main)
-        if row is not main and not (slight and clipped) and not attached:
+        clipped = all(mark.box.top == 0 or mark.box.bottom == shape[0] for mark in row)
+        attached = len(row) == 1 and any(_shared_height(row[0], mark) > 0 for mark in main)
+        if not (row is main or attached or (clipped and _area(row) < _area(main) / 3)):
             raise SeveralLinesError(
-                "The image holds more than one line of writing. Crop it to one line, and send "
-                "each line by itself."
+                "The image holds more than one line of writing. Crop it, and send each line by "
+                "itself."
             )
     return main
 
 
-def _shared_height(one: _Blot, other: _Blot) -> float:
-    shared = min(one.bottom, other.bottom) - max(one.top, other.top)
-    return shared / min(one.height, other.height)
+def _area(marks: list[Mark]) -> int:
+    return sum(mark.area for mark in marks)
 
 
-def _near(blots: list[_Blot], row: list[_Blot], height: int) -> list[bool]:
-    """Which blots are close enough to the row to be a digit's part or a separator."""
-    left, top, width, tall = np.array(blots).T[:4, :, None]
-    row_left, row_top, row_width, row_tall = np.array(row[: 4 * MAX_LENGTH]).T[:4]
+def _shared_height(one: Mark, other: Mark) -> float:
+    shared = min(one.box.bottom, other.box.bottom) - max(one.box.top, other.box.top)
+    return shared / min(one.box.height, other.box.height)
+
+
+def _near(marks: list[Mark], row: list[Mark], height: int) -> NDArray[np.bool_]:
+    """Which marks are close enough to the row to be a digit's part or a separator."""
+    left, top, width, tall = np.array([mark.box for mark in marks]).T[:, :, None]
+    row_left, row_top, row_width, row_tall = np.array([mark.box for mark in row]).T
     across = np.maximum(left - row_left - row_width, row_left - left - width)
     down = np.maximum(top - row_top - row_tall, row_top - top - tall)
-    near: list[bool] = ((across < 1.5 * height) & (down < 0.25 * height)).any(axis=1).tolist()
-    return near
+    return np.asarray(((across < 1.5 * height) & (down < 0.25 * height)).any(axis=1))
 
 
-def _tilt(row: list[_Blot], height: int) -> float:
+def _tilt(row: list[Mark], height: int) -> float:
     """The line's angle in radians, as far as its tops and its feet agree on one."""
-    if len(row) < 3 or row[-1].right - row[0].left < 2 * height:
+    if len(row) < 3:
         return 0
-    left, top, width, tall = np.array(row, float).T[:4]
+    left, top, width, tall = np.array([mark.box for mark in row], float).T
     x = left + width / 2
     x -= x.mean()
     # The second term holds a short line level: its digits merely sit at different heights.
     slopes = [x @ y / (x @ x + height**2) for y in (top, top + tall)]
-    slope = float(np.median([0, *slopes]))
+    slope = sorted([0, *slopes])[1]
     return math.atan(slope) if abs(slope) > 0.04 else 0
 
 

@@ -13,6 +13,7 @@ class Step(NamedTuple):
     end: int
     sign: str
     score: float  # log odds
+    certainty: float  # of the sign, given that these pieces are one
     row: int | None  # the candidate, if this is a digit
 
 

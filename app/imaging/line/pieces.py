@@ -7,12 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.arrays import Pixels
-from app.errors import TooLargeError
-from app.imaging.marks import INKED
-from app.imaging.line.layout import HEIGHT
+from app.imaging.line.layout import HEIGHT, too_long
 from app.imaging.line.seams import find_seams
+from app.imaging.marks import INKED
 
-MAX_PIECES = 400
+MAX_PIECES = 500
 
 _WIDE = 0.7 * HEIGHT  # narrower ink is not cut
 _TALL = 0.45 * HEIGHT  # nor is lower ink
@@ -66,10 +65,21 @@ def cut_into_pieces(ink: Pixels, least_area: float) -> list[Piece]:
 
 def _check_count(pieces: int) -> None:
     if pieces > MAX_PIECES:
-        raise TooLargeError(
-            f"The line falls into {pieces:,} pieces of ink, and the limit is {MAX_PIECES}, which "
-            "is about 100 digits. Crop the image to one number."
-        )
+        raise too_long()
+
+
+def bounds_of(pieces: list[Piece]) -> tuple[int, int, int, int]:
+    lefts, tops, rights, bottoms = zip(*(piece[:4] for piece in pieces), strict=True)
+    return min(lefts), min(tops), max(rights), max(bottoms)
+
+
+def blots_of(pieces: list[Piece]) -> list[Piece]:
+    """The pieces of each blot put together again, as far as bounds go, from left to right."""
+    groups: dict[int, list[Piece]] = {}
+    for piece in pieces:
+        groups.setdefault(piece.blot, []).append(piece)
+    blots = [Piece(*bounds_of(group), *group[0][4:]) for group in groups.values()]
+    return sorted(blots, key=lambda blot: blot.left + blot.right)
 
 
 def _split(

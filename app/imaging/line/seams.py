@@ -2,6 +2,7 @@
 
 from itertools import accumulate
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,8 +11,9 @@ from app.imaging.line.layout import HEIGHT
 
 _SPACING = round(0.2 * HEIGHT)  # the least between two seams, at half height
 _MARGIN = round(0.16 * HEIGHT)  # the least between a seam and the shape's side
-_INSIDE = 0.25  # the cost of paper with ink above and below it; ink costs 1
-_SIDESTEP = 0.2  # the cost of moving one column
+_INSIDE = 0.35  # the cost of paper with ink above and below it; ink costs 1
+_LOOP = 0.7  # the cost of paper inside a closed loop
+_SIDESTEP = 0.8  # the cost of moving one column
 
 
 def find_seams(shapes: list[Pixels]) -> list[NDArray[np.intp]]:
@@ -23,7 +25,10 @@ def find_seams(shapes: list[Pixels]) -> list[NDArray[np.intp]]:
         return []
     strip = np.hstack([np.pad(shape, ((0, 0), (1, 1))) for shape in shapes])
     inside = np.maximum.accumulate(strip) & np.maximum.accumulate(strip[::-1])[::-1]
-    costs = (_INSIDE * inside + (1 - _INSIDE) * strip).astype(np.float32)
+    regions = cv2.connectedComponents(np.pad(1 - strip, 1, constant_values=1), connectivity=4)[1]
+    costs = np.select([strip > 0, regions[1:-1, 1:-1] > 1, inside > 0], [1, _LOOP, _INSIDE]).astype(
+        np.float32
+    )
     starts = list(accumulate((shape.shape[1] + 2 for shape in shapes), initial=1))[:-1]
     for start, shape in zip(starts, shapes, strict=True):
         costs[:, [start - 1, start + shape.shape[1]]] = np.inf
@@ -40,7 +45,11 @@ def find_seams(shapes: list[Pixels]) -> list[NDArray[np.intp]]:
         counts.append(len(columns))
     seams = np.array(
         [
-            [*_trace(downward[:row][::-1], column)[::-1], column, *_trace(upward[row + 1 :], column)]
+            [
+                *_trace(downward[:row][::-1], column)[::-1],
+                column,
+                *_trace(upward[row + 1 :], column),
+            ]
             for row, column in anchors
         ]
     )
@@ -69,7 +78,9 @@ def _trace(totals: Floats, column: int) -> list[int]:
 def _spaced_minima(costs: Floats) -> list[int]:
     chosen: list[int] = []
     free = np.ones(len(costs), bool)
-    for column in np.argsort(costs, kind="stable").tolist():
+    walled = np.pad(costs, 1)
+    is_slope = (costs > walled[:-2]) | (costs > walled[2:])
+    for column in np.lexsort((costs, is_slope)).tolist():  # valleys first, then whatever fills in
         if free[column]:
             chosen.append(column)
             free[max(column - _SPACING + 1, 0) : column + _SPACING] = False
