@@ -30,7 +30,7 @@ class Proof:
     def __init__(self, network: Network) -> None:
         self._pixels = probe_images(_PROBE_IMAGES, network.sizes[0])
         with np.errstate(all="ignore"):
-            exact = network.logits(self._pixels.astype(np.float64))  # type: ignore[arg-type]
+            exact = network.logits(self._pixels.astype(np.float64))
             rounding = np.abs(network.logits(self._pixels.astype(np.float32)) - exact).max()
         if not np.isfinite(rounding):
             raise EngineError("The model's weights overflow float32, so no engine can run it.")
@@ -48,10 +48,11 @@ class Proof:
                 )
 
     def canaries(self) -> tuple[Pixels, Floats]:
-        """Two images [2, in] and their answers: undecided, so any fault shows, and far apart."""
-        undecided = self._answers.max(axis=1).argsort()[: _PROBE_IMAGES // 2]
-        distances = np.abs(self._answers[undecided] - self._answers[undecided[0]]).max(axis=1)
-        pair = undecided[[0, distances.argmax()]]
+        """Two images [2, in] and their answers: a close call, which any fault upsets, and the
+        image whose answer is farthest from it."""
+        closest = self._answers.max(axis=1).argmin()
+        farthest = np.abs(self._answers - self._answers[closest]).max(axis=1).argmax()
+        pair = np.array([closest, farthest])
         return self._pixels[pair], self._answers[pair]
 
 

@@ -1,6 +1,7 @@
 """The network on one of PyTorch's devices: `mlu`, `cuda`, or `cpu` for tests."""
 
 import os
+from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
@@ -16,7 +17,7 @@ _GRAPH_CLASSES = {"cuda": "CUDAGraph", "mlu": "MLUGraph"}
 def open_torch_engine(device: str, network: Network) -> DeviceEngine:
     _load_torch(device)
     eager = partial(_open_session, device, network, None)
-    methods = {
+    methods: dict[str, Callable[[], Session]] = {
         "eager operators": eager,
         # Some faults spoil a process's context for good, and only a new process gets a new one.
         "eager operators in a worker process": partial(WorkerSession, eager),

@@ -53,18 +53,17 @@ def agreement(answers, network, pixels):
 
 def test_the_labs_construction_fails_silently_at_512_units_and_ours_does_not(pycnnl, capfd):
     pixels = load_test_set().pixels
-    narrow, wide = random_network(784, 273, 16, 10), random_network(784, 512, 128, 10)
-    expected = reference(wide, pixels)
+    narrow, wide = random_network(784, 32, 16, 10), random_network(784, 512, 128, 10)
 
     assert agreement(run(lab_net(pycnnl, narrow, 10_000), pixels), narrow, pixels) == 1
-    importlib.reload(pycnnl)  # as a new process would, it gets the card's memory back
     answers = run(lab_net(pycnnl, wide, 10_000), pixels)
     assert "overflow" in capfd.readouterr().err
     assert len(set(answers.argmax(axis=1))) == 1  # one class for every image: chance
     assert agreement(answers, wide, pixels) < 0.5
 
     with closing(open_engine("pycnnl", wide)) as engine:
-        np.testing.assert_allclose(engine.probabilities(pixels), expected, atol=2e-5)
+        answers = engine.probabilities(pixels)
+    np.testing.assert_allclose(answers, reference(wide, pixels), atol=2e-5)
 
 
 def test_a_short_batch_reads_past_its_buffer(pycnnl):

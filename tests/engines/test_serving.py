@@ -34,7 +34,7 @@ def ask(server, known, start, count=3):
     return response.status_code
 
 
-def test_pycnnl_loses_no_request_to_recycling_and_recovers_from_failure(card, known):
+def test_pycnnl_serves_through_recycling_slowness_and_failure(card, known):
     card.set("memory", 16 * 2**20)
     env = card.environment | {"DIGITS_MAX_LEAKED_BYTES": 4 * 2**20}
     with serve("--engine", "pycnnl", env=env) as server, ThreadPoolExecutor(8) as clients:
@@ -43,24 +43,20 @@ def test_pycnnl_loses_no_request_to_recycling_and_recovers_from_failure(card, kn
         assert set(statuses) == {200}
         assert len({pid for pid, _ in card.events("forward")}) >= 4
 
+        card.set("held")  # a slow device must not hold up the event loop
+        slow = clients.submit(ask, server, known, 0)
+        wait_for(lambda: card.events("holding"))
+        assert server.client.get("/healthz").is_success
+        assert not slow.done()
+        card.clear("held")
+        assert slow.result() == 200
+
         for condition, kind in [("skip", "output"), ("crash", "cnnl")]:
             card.set(condition, kind)
             assert ask(server, known, 200) == 503
             wait_for(lambda: ask(server, known, 300) == 200)
         assert server.client.get("/readyz").is_success
         assert "softmax" not in server.log()
-
-
-def test_a_slow_device_does_not_hold_up_the_event_loop(card, known):
-    with serve("--engine", "pycnnl", env=card.environment) as server:
-        card.set("held")
-        with ThreadPoolExecutor(1) as client:
-            slow = client.submit(ask, server, known, 0)
-            wait_for(lambda: card.events("holding"))
-            assert server.client.get("/healthz").is_success
-            assert not slow.done()
-            card.clear("held")
-            assert slow.result() == 200
 
 
 def test_torch_mlu_serves_and_recovers_from_failure(card, known):
