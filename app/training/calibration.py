@@ -19,7 +19,7 @@ MIN_IMAGES = 200  # fewer hold too few mistakes to fit anything to
 _MAX_IMAGES = 10_000
 
 # Uploads are harder than a tidy set's own images, so digits are also judged in this disguise.
-_ROUGH_HAND = Distortion(
+ROUGH_HAND = Distortion(
     shift=0.5, rotation=7, shear=0.12, width=0.11, height=0.06, elastic=0.8, stroke=0.4
 )
 _UNFLAGGED_MISTAKES = 0.002  # the aim, as a share of all images
@@ -32,7 +32,7 @@ def calibrate(network: Network, examples: Examples) -> tuple[Network, Calibratio
     pixels, labels = dataset.pixels[rows], dataset.labels[rows]
     logits = network.logits(pixels.astype(np.float32))
     if dataset.preprocessing == DIGIT:
-        rough = Distorter(_ROUGH_HAND, DIGIT.shape).distort(pixels, Stream.CALIBRATION.open(0))
+        rough = Distorter(ROUGH_HAND, DIGIT.shape).distort(pixels, Stream.CALIBRATION.open(0))
         logits, labels = np.concatenate([logits, network.logits(rough)]), np.tile(labels, 2)
 
     temperature = fit_temperature(logits, labels)
@@ -55,13 +55,6 @@ def fit_temperature(logits: Floats, labels: Labels) -> float:
         losses = [score_logits(logits / math.exp(at), labels).loss for at in (left, right)]
         low, high = (low, right) if losses[0] < losses[1] else (left, high)
     return round(math.exp((low + high) / 2), 3)
-
-
-def calibration_error(probabilities: Floats, labels: Labels, bins: int = 15) -> float:
-    """The gap between confidence and accuracy, averaged over equal ranges of confidence."""
-    confidence, right = probabilities.max(axis=1), probabilities.argmax(axis=1) == labels
-    places = np.minimum(confidence * bins, bins - 1).astype(int)
-    return float(np.abs(np.bincount(places, confidence - right)).sum() / len(labels))
 
 
 def _threshold(probabilities: Floats, labels: Labels) -> float:

@@ -9,12 +9,13 @@ import numpy as np
 
 from app.arrays import Floats, Labels
 from app.errors import BadValueError
+from app.network.descent import descend, descend_sparsely
 from app.network.layers import Layer, cross_entropy
 from app.network.mlp import Network
 from app.network.optimizers import OPTIMIZERS
 from app.network.parameters import Parameters
 from app.training import failures
-from app.training.examples import Examples
+from app.training.examples import NO_CLASS, Examples
 from app.training.scaling import fit_scaling
 from app.training.streams import Stream
 
@@ -74,6 +75,9 @@ class Trainer:
             l2=recipe.l2,
             weight_decay=recipe.weight_decay,
         )
+        plain = recipe.optimizer == "sgd" and not (recipe.l2 or recipe.weight_decay)
+        blank_edges = self._scaling.mean is None and dataset.preprocessing.kind == "digit"
+        self._descend = descend_sparsely if plain and blank_edges else descend
         self.kept = Parameters(parameters.sizes)
         self.history: list[Epoch] = []
 
@@ -107,22 +111,19 @@ class Trainer:
 
         for pixels, labels in examples.blocks(number):
             inputs = self._scaling.apply_in_place(pixels)
-            labelled += np.count_nonzero(labels >= 0)
+            labelled += int(np.count_nonzero(labels != NO_CLASS))
             for at in range(0, len(labels), examples.batch_size):
                 batch = slice(at, at + examples.batch_size)
-                activations = network.forward(inputs[batch])
-                loss, gradient = cross_entropy(activations[-1], self._targets[labels[batch]])
-                if not math.isfinite(loss):
-                    raise failures.divergence(self.recipe, number, optimizer.steps + 1)
-                network.backward(activations, gradient, out=optimizer.gradients.layers)
                 rate = self.recipe.rate(number, (optimizer.steps + 0.5) / steps)
-                optimizer.step(rate)
-
-                total_loss += loss * len(gradient)
-                correct += np.count_nonzero(activations[-1].argmax(axis=1) == labels[batch])
+                targets = self._targets[labels[batch]]
+                loss, logits = self._descend(network, optimizer, inputs[batch], targets, rate)
+                if not math.isfinite(loss):
+                    raise failures.divergence(self.recipe, number, optimizer.steps)
+                total_loss += loss * len(logits)
+                correct += int(np.count_nonzero(logits.argmax(axis=1) == labels[batch]))
                 on_batch()
 
-        training = Score(total_loss / examples.per_epoch, float(correct / labelled))
+        training = Score(total_loss / examples.per_epoch, correct / labelled)
         validation = self.score(examples.validation_rows)
         if not math.isfinite(validation.loss):
             raise failures.divergence(self.recipe, number, optimizer.steps)
