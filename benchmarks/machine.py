@@ -27,6 +27,7 @@ DIGITS = (sys.executable, "-m", "app")
 # A developer's shell may hold settings that a user's does not.
 _NOT_INHERITED = ("DIGITS_", "OPENBLAS_", "OMP_", "MKL_", "OTEL_", "PYTHON")
 _START_SECONDS = 120
+_STOP_SECONDS = 10
 
 
 class BenchmarkError(Exception):
@@ -96,7 +97,7 @@ class Program:
         return self._log.read_text(errors="replace")
 
     def failure(self, what: str) -> BenchmarkError:
-        return BenchmarkError(f"{what}. Its last words: {self.output()[-1000:].strip()}")
+        return BenchmarkError(f"{what}. Its log ends: {self.output()[-1000:].strip() or '(empty)'}")
 
 
 @contextmanager
@@ -104,6 +105,9 @@ def running(
     command: Sequence[object], variables: Mapping[str, str] | None = None
 ) -> Iterator[Program]:
     """Run a command in an empty folder, where the only model is the shipped one."""
+    # It has a session of its own, so a signal that ends us must unwind this block to end it too.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
     inherited = {k: v for k, v in os.environ.items() if not k.startswith(_NOT_INHERITED)}
     with TemporaryDirectory() as folder, Path(folder, "log").open("w") as log:
         process = psutil.Popen(
@@ -123,8 +127,7 @@ def running(
             program.send_signal(signal.SIGCONT)
             with suppress(psutil.NoSuchProcess):
                 process.terminate()
-                psutil.wait_procs([process], timeout=5)
-            for survivor in family:
+            for survivor in psutil.wait_procs(family, timeout=_STOP_SECONDS)[1]:
                 with suppress(psutil.NoSuchProcess):
                     survivor.kill()
 

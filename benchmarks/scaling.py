@@ -5,6 +5,7 @@ import io
 import json
 import os
 import re
+import sys
 import time
 import zipfile
 from collections.abc import Callable, Iterator
@@ -112,6 +113,7 @@ def main() -> None:
     lines = []
     for job in map(JOBS.__getitem__, options.jobs):
         for size in job.sizes:
+            print(f"{job.title}: {size:,} {job.unit}", file=sys.stderr)
             *figures, right = job.measure(size, options.runs)
             lines.append([job.title, f"{size:,} {job.unit}", *map(figure, figures), right])
     print(table(["Job", "Size", "Seconds", "CPU seconds", "Peak MB", "Right"], lines))

@@ -15,12 +15,10 @@ class Tuning(NamedTuple):
     full_size: bool = False  # decode a JPEG whole, rather than at an eighth of its size
 
     def __str__(self) -> str:
-        changed = [
-            f"{name}={value}"
-            for name, value in self._asdict().items()
-            if value != self._field_defaults[name]
-        ]
-        return " ".join(changed) or "no batching"
+        batching = (
+            f"batch {self.batch}, wait {self.wait_ms} ms" if self.batch > 1 else "no batching"
+        )
+        return batching + (f", {self.workers} workers" if self.workers > 1 else "")
 
 
 class Launch(NamedTuple):

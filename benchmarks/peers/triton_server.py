@@ -1,5 +1,6 @@
 """Triton through PyTriton: `files` takes a file's bytes, and `digits` a tensor of pixels."""
 
+import signal
 from typing import Any
 
 import numpy as np
@@ -28,20 +29,20 @@ def main() -> None:
     batcher = DynamicBatcher(max_queue_delay_microseconds=1000 * tuning.wait_ms)
     with Triton(config=config) as triton:
         triton.bind(
-            "files",
-            [files] * tuning.workers,
-            [Tensor(object, (1,), "body")],
-            [Tensor(object, (1,), "answer")],
-            config=ModelConfig(max_batch_size=tuning.batch, batcher=batcher),
-        )
-        triton.bind(
             "digits",
             digits,
-            [Tensor(np.uint8, (784,), "pixels")],
-            [Tensor(np.float32, (10,), "probabilities")],
+            [Tensor(name="pixels", dtype=np.uint8, shape=(784,))],
+            [Tensor(name="probabilities", dtype=np.float32, shape=(10,))],
             config=ModelConfig(max_batch_size=10_000),
         )
-        triton.serve()
+        triton.bind(
+            "files",
+            [files] * tuning.workers,
+            [Tensor(name="body", dtype=object, shape=(1,))],
+            [Tensor(name="answer", dtype=object, shape=(1,))],
+            config=ModelConfig(max_batch_size=tuning.batch, batcher=batcher),
+        )
+        signal.pause()  # serve() would take being frozen between turns for a fault, and stop
 
 
 if __name__ == "__main__":

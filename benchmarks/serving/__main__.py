@@ -3,7 +3,6 @@
 import argparse
 import os
 import shutil
-import signal
 import sys
 from contextlib import ExitStack
 from pathlib import Path
@@ -21,7 +20,6 @@ def main() -> None:
     options = parse_options()
     if not shutil.which("wrk") or len(os.sched_getaffinity(0)) < 2:
         sys.exit("This needs two cores, and wrk to make the load: apt-get install wrk.")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # or frozen servers would stay
     results = Results(
         method=(
             f"Each server in turn on one core and wrk on another, {options.rounds} rounds of "

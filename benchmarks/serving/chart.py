@@ -16,15 +16,15 @@ _OURS, _THEIRS, _TEXT = "#1f63c6", "#b4bac3", "#4a5058"
 
 def draw_chart(results: Results, file: Path) -> None:
     lines = (len(results.rows) + 2) // 2  # a spare panel holds the method
-    page = Figure(figsize=(11, 2.3 * lines), layout="constrained")
-    panels = list(page.subplots(lines, 2, gridspec_kw={"hspace": 0.08}).flat)
+    page = Figure(figsize=(11, 2.4 * lines), layout="constrained")
+    panels = list(page.subplots(lines, 2, gridspec_kw={"hspace": 0.16}).flat)
     for panel, (key, runners) in zip(panels, results.rows.items(), strict=False):
         _draw_row(panel, key, runners)
     for spare in panels[len(results.rows) :]:
         spare.set_axis_off()
     caption = f"Bars are medians, and lines the range. {results.method} {results.machine}."
     panels[-1].text(0, 0.9, textwrap.fill(caption, 58), va="top", fontsize=9, color=_TEXT)
-    page.savefig(file, dpi=130)
+    page.savefig(file, dpi=130, bbox_inches="tight", pad_inches=0.2)
 
 
 def _draw_row(panel: Axes, key: str, runners: list[Runner]) -> None:

@@ -6,6 +6,7 @@ import sys
 from dataclasses import dataclass, field
 from importlib.metadata import distributions
 from pathlib import Path
+from sysconfig import get_config_var
 
 from benchmarks.machine import CACHE, BenchmarkError
 
@@ -48,7 +49,8 @@ TRITON = Contender(
     "Triton",
     "-m benchmarks.peers.triton_server",
     ("nvidia-pytriton==0.7.0",),
-    {"PYTRITON_HOME": str(CACHE / "triton-home")},
+    # Its backend embeds Python, and must load this one's library rather than the system's.
+    {"LD_LIBRARY_PATH": get_config_var("LIBDIR"), "PYTRITON_HOME": str(CACHE / "triton-home")},
 )
 PEERS = (MOSEC, FASTAPI, LITSERVE, BENTOML, TRITON)
 

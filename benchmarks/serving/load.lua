@@ -1,9 +1,11 @@
--- Sends the cases of a file in rotation. Arguments: the file, and optionally the kind of answer to
--- check, "json" or "tensor". wrk does not say which connection an answer came from, so checking
--- needs a wrk of one connection.
+-- Sends the cases of a file in rotation. Arguments: the file, the number of connections, and
+-- optionally the kind of answer to check, "json" or "tensor". wrk does not say which connection an
+-- answer came from, so checking needs a wrk of one connection.
 local ffi = require("ffi")
 
-local requests, expected, current = {}, {}, 0
+local SETTLE_MS = 50
+
+local requests, expected, current, unsettled = {}, {}, 0, 0
 local readers = {}
 checked, wrong = 0, 0 -- global, so that done() can fetch them from the thread
 
@@ -39,8 +41,9 @@ function init(args)
     table.insert(requests, wrk.format("POST", nil, nil, file:read(tonumber(size))))
     table.insert(expected, digits)
   end
+  unsettled = tonumber(args[2])
 
-  local read = readers[args[2]]
+  local read = readers[args[3]]
   response = read and function(status, _, body)
     if status ~= 200 then return end -- wrk counts these itself
     local want = expected[current]
@@ -50,6 +53,13 @@ function init(args)
     end
     checked = checked + #want
   end
+end
+
+-- Every connection is accepted before the first request goes. A busy server accepts slowly, and in
+-- a turn of seconds that one wait would be its p99.
+function delay()
+  unsettled = unsettled - 1
+  return unsettled >= 0 and SETTLE_MS or 0
 end
 
 function request()
@@ -68,7 +78,7 @@ function done(summary, latency)
   print(string.format(
     '{"rate": %f, "median_ms": %f, "p99_ms": %f, "answered": %d, "failed": %d, '
       .. '"checked": %d, "wrong": %d}',
-    (summary.requests - errors.status) / summary.duration * 1e6,
+    (summary.requests - errors.status) / (summary.duration / 1e6 - SETTLE_MS / 1e3),
     latency:percentile(50) / 1000,
     latency:percentile(99) / 1000,
     summary.requests - errors.status,

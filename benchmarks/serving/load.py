@@ -43,7 +43,7 @@ def apply_load(
     command += [f"--header={name}: {value}" for name, value in headers.items()]
 
     def start(count: int, *arguments: str) -> subprocess.Popen[str]:
-        rest = [f"--connections={count}", url, "--", str(cases), *arguments]
+        rest = [f"--connections={count}", url, "--", str(cases), str(count), *arguments]
         return subprocess.Popen(command + rest, stdout=subprocess.PIPE, text=True)
 
     checker = start(1, answer_kind)

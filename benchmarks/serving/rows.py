@@ -49,7 +49,7 @@ ROWS = {
         [Goal("rate", MOSEC.name, 2), Goal("p99_ms", MOSEC.name, 1)],
     ),
     "multipart": Row(
-        "The same as multipart",
+        "28x28 PNG as multipart, 64 connections",
         64,
         [_UPLOAD_FILE, Entry(PRODUCT.name, PRODUCT, "multipart"), _RAW_MOSEC],
         [Goal("rate", _UPLOAD_FILE.label, 4), Goal("rate", _RAW_MOSEC.label, 1)],

@@ -74,10 +74,15 @@ class Track:
         command = ["taskset", "--cpu-list", self._server_core, python_of(contender), *arguments]
         launch = Launch(port, str(self._model_file), SHIPPED_VERSION, tuning)
         variables = contender.variables | {VARIABLE: json.dumps(launch)}
-        return self._cleanup.enter_context(running(command, variables)), f"http://{HOST}:{port}"
+        program = self._cleanup.enter_context(running(command, variables))
+        url = f"http://{HOST}:{port}"
+        with program.thawed():  # this route is the last to come up
+            self._await_answer(program, url, Entry(contender.name, contender, "png"))
+        return program, url
 
     def _await_answer(self, program: Program, url: str, entry: Entry) -> None:
         path, headers = address(entry.contender, entry.work)
+        headers |= {"Connection": "close"}  # Triton will not stop while one is open
         body = cases(entry.work, self._model_file)[0].body
         program.wait_for(lambda: self._client.post(url + path, content=body, headers=headers))
 
