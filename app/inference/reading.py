@@ -1,9 +1,11 @@
 """Whole numbers: framing proposes digits, the engine scores them, and the best run of them wins."""
 
 import math
+import re
 from typing import Annotated, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 from typing_extensions import TypedDict
 
@@ -19,6 +21,10 @@ from app.imaging.preprocessing import DIGIT
 from app.inference.classifier import Classifier, Prediction
 
 __all__ = ["PlacedPrediction", "Proposal", "Reading", "propose", "resolve"]
+
+
+_SURE = 0.9  # a model may settle for less on one digit, but cuts add mistakes of their own
+_ODD = re.compile(r"--|[.,]{2}")
 
 
 class PlacedPrediction(Prediction):
@@ -80,6 +86,8 @@ def _choose(proposal: Proposal, probabilities: Floats, classifier: Classifier) -
     labels = [classes[best] for best in probabilities.argmax(axis=1).tolist()]
     lone = _Choice(labels[-1], [len(labels) - 1], float(probabilities[-1].max()), False)
     if proposal.lattice is None:
+        if proposal.refusal and classifier.uncertain(lone.confidence, False):
+            raise proposal.refusal
         return lone
     line = _best_line(proposal.lattice, probabilities, labels)
     if proposal.lone is None:
@@ -110,9 +118,25 @@ def _best_line(lattice: Lattice, probabilities: Floats, labels: list[str]) -> _C
     text = "".join(step.sign for step in path)
     rows = [step.row for step in path if step.row is not None]
     confidence = share * math.prod(step.certainty for step in path)
-    return _Choice(text, rows, confidence, lattice.doubtful)
+    swallowed = any(
+        separator and separator.is_plain
+        for step in path
+        if step.row is not None
+        for separator in lattice.separators[step.start : step.end]
+    )
+    doubtful = (
+        lattice.doubtful
+        or swallowed
+        or (len(text) > 1 and confidence < _SURE)
+        or bool(_ODD.search(text))
+    )
+    return _Choice(text, rows, confidence, doubtful)
 
 
-def _evidence(ranked: np.ndarray) -> np.ndarray:
-    """Log odds that each frame is one whole digit. The model spreads its bets on anything else."""
-    return np.log(ranked[:, -1]) + 4 * np.log(ranked[:, -2:].sum(axis=1))
+def _evidence(ranked: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Log odds that each frame is one whole digit, from its sorted probabilities [K, C].
+
+    The model may waver between two classes over a digit, but spreads its bets on anything else.
+    """
+    best, pair, rest = ranked[:, -1], ranked[:, -2:].sum(axis=1), ranked[:, :-2].sum(axis=1)
+    return np.asarray(0.5 * np.log(best) + 2.1 * np.log(pair) - 0.8 * np.log(rest + 0.001) - 1.5)

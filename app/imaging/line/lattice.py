@@ -1,5 +1,7 @@
 """Every likely way of grouping a line's pieces into digits and separators."""
 
+import math
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -10,14 +12,16 @@ from numpy.typing import NDArray
 from app.arrays import Pixels
 from app.imaging.framing import frame_ink
 from app.imaging.line.layout import HEIGHT, Line, no_number
-from app.imaging.line.pieces import Piece, blots_of, bounds_of, cut_into_pieces
+from app.imaging.line.pieces import Piece, bounds_of, by_blot, cut_into_pieces, rejoined
 from app.imaging.line.priors import parting_priors, shape_prior
-from app.imaging.line.separators import Separator, pen_area, read_separator
+from app.imaging.line.separators import Separator, is_slash, pen_area, read_separator
 from app.imaging.marks import square, stroke_width
 
 MAX_RUN = 8  # pieces in one digit
 
-_HOPELESS = -9  # a run with a lower prior is not worth framing
+_WIDEST = 2.2 * HEIGHT
+_USUAL_EVIDENCE = 1.5  # what the classifier adds to a run's prior
+_HANDICAP = 9  # the most that it makes up for
 
 
 class Candidate(NamedTuple):
@@ -38,19 +42,16 @@ def build_lattice(line: Line) -> tuple[Lattice, list[Pixels], NDArray[np.float64
     """Also each candidate's frame, and its left, top, right and bottom [K, 4] in the picture."""
     stroke = stroke_width(line.ink)
     pieces = cut_into_pieces(line.ink, least_area=0.1 * pen_area(stroke))
-    tall = [blot for blot in blots_of(pieces) if blot.height > 0.55 * HEIGHT]
+    blots = sorted(map(rejoined, by_blot(pieces)), key=lambda blot: blot.left + blot.right)
+    tall = [blot for blot in blots if blot.height > 0.55 * HEIGHT]
     if not tall:
         raise no_number()
     separators = [read_separator(piece, tall, stroke, line.specks) for piece in pieces]
     gaps = [(after.left - before.right) / HEIGHT for before, after in pairwise(tall)]
 
-    candidates = []
-    for start, parting in enumerate(parting_priors(pieces, stroke, gaps)):
-        for end in range(start + 1, min(start + MAX_RUN, len(pieces)) + 1):
-            prior = parting + shape_prior(pieces[start:end])
-            # Each piece keeps one step of its own, so that there is always a way through.
-            if prior > _HOPELESS or (end == start + 1 and separators[start] is None):
-                candidates.append(Candidate(start, end, prior))
+    candidates = _contenders(list(_runs(pieces, parting_priors(pieces, stroke, gaps))), separators)
+    if not candidates:
+        raise no_number()
 
     owners = np.zeros(line.ink.shape, np.uint16)
     for number, piece in enumerate(pieces, start=1):
@@ -63,7 +64,31 @@ def build_lattice(line: Line) -> tuple[Lattice, list[Pixels], NDArray[np.float64
     ]
     # A gap much wider than the others parts two numbers, which must not pass for one.
     is_parted = bool(gaps) and max(gaps) > 2 + 2 * min(gaps) * (len(gaps) > 1)
-    return Lattice(candidates, separators, line.doubtful or is_parted), frames, np.array(bounds)
+    doubtful = line.doubtful or is_parted or any(is_slash(blot, tall) for blot in tall)
+    return Lattice(candidates, separators, doubtful), frames, np.array(bounds)
+
+
+def _runs(pieces: list[Piece], partings: list[float]) -> Iterator[Candidate]:
+    for start, parting in enumerate(partings):
+        for end in range(start + 1, min(start + MAX_RUN, len(pieces)) + 1):
+            if end > start + 1 and pieces[end - 1].right - pieces[start].left > _WIDEST:
+                break
+            yield Candidate(start, end, parting + shape_prior(pieces[start:end]))
+
+
+def _contenders(runs: list[Candidate], separators: list[Separator | None]) -> list[Candidate]:
+    """The runs on any way through the line that the classifier could make the best one."""
+    steps = [Candidate(start, end, prior + _USUAL_EVIDENCE) for start, end, prior in runs]
+    steps += [Candidate(at, at + 1, mark.prior) for at, mark in enumerate(separators) if mark]
+    steps.sort()
+    before = [0, *[-math.inf] * len(separators)]  # the best score up to each piece
+    after = before[::-1]  # and on from it
+    for start, end, score in steps:
+        before[end] = max(before[end], before[start] + score)
+    for start, end, score in reversed(steps):
+        after[start] = max(after[start], score + after[end])
+    least = after[0] - _USUAL_EVIDENCE - _HANDICAP
+    return [run for run in runs if before[run.start] + run.prior + after[run.end] > least]
 
 
 def _corners_in_picture(piece: Piece, line: Line) -> NDArray[np.float64]:

@@ -3,6 +3,7 @@
 import math
 from functools import reduce
 from itertools import compress
+from statistics import median_low
 from typing import NamedTuple
 
 import cv2
@@ -94,8 +95,8 @@ def _only_row(tall: list[Mark], shape: tuple[int, ...]) -> list[Mark]:
     for row in rows:
         # A tight crop often catches the edge of the writing above or below.
         clipped = all(mark.box.top == 0 or mark.box.bottom == shape[0] for mark in row)
-        attached = len(row) == 1 and any(_shared_height(row[0], mark) > 0 for mark in main)
-        if not (row is main or attached or (clipped and _area(row) < _area(main) / 3)):
+        attached = len(row) == 1 and any(_is_part(row[0], mark) for mark in main)
+        if not (row is main or attached or (clipped and _area(row) < _area(main) / 2)):
             raise SeveralLinesError(
                 "The image holds more than one line of writing. Crop it, and send each line by "
                 "itself."
@@ -105,6 +106,11 @@ def _only_row(tall: list[Mark], shape: tuple[int, ...]) -> list[Mark]:
 
 def _area(marks: list[Mark]) -> int:
     return sum(mark.area for mark in marks)
+
+
+def _is_part(mark: Mark, of: Mark) -> bool:
+    """Whether a mark above or below another is a loose stroke, not a digit of the next line."""
+    return _shared_height(mark, of) > 0 and mark.area < 0.6 * of.area
 
 
 def _shared_height(one: Mark, other: Mark) -> float:
@@ -147,6 +153,7 @@ def _stand_up(ink: Pixels, height: int, tilt: float) -> tuple[Pixels, NDArray[np
     turn = np.array([[math.cos(tilt), math.sin(tilt)], [-math.sin(tilt), math.cos(tilt)]])
     points = np.argwhere(ink >= min(INKED, ink.max()))[:, ::-1] @ turn.T
     shear = np.array([[1, _excess_slant(points)], [0, 1]])
+    shear[0] /= _excess_width(ink)
     points = points @ shear.T
     corner = np.floor(points.min(axis=0)) - 3
     forward = np.column_stack([shear @ turn, -corner])
@@ -154,6 +161,19 @@ def _stand_up(ink: Pixels, height: int, tilt: float) -> tuple[Pixels, NDArray[np
     back = np.asarray(cv2.invertAffineTransform(forward), np.float64)
     back[:, 2] += 0.5  # from a pixel's index to its centre
     return upright, back / zooms[:, None]
+
+
+def _excess_width(ink: Pixels) -> float:
+    """How much more the writing sprawls than the model is used to, going by its larger loops."""
+    outlines, family = cv2.findContours(above(ink, INKED), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    loops = [
+        Box(*cv2.boundingRect(outline))
+        for index, outline in enumerate(outlines)
+        if family[0, index, 3] >= 0 and cv2.contourArea(outline) > 0.12 * HEIGHT**2
+    ]
+    if len(loops) < 2:
+        return 1
+    return min(max(median_low(loop.width / loop.height for loop in loops) / 0.9, 1), 2)
 
 
 def _excess_slant(points: NDArray[np.float64]) -> float:

@@ -73,13 +73,19 @@ def bounds_of(pieces: list[Piece]) -> tuple[int, int, int, int]:
     return min(lefts), min(tops), max(rights), max(bottoms)
 
 
-def blots_of(pieces: list[Piece]) -> list[Piece]:
-    """The pieces of each blot put together again, as far as bounds go, from left to right."""
+def by_blot(pieces: list[Piece]) -> list[list[Piece]]:
     groups: dict[int, list[Piece]] = {}
     for piece in pieces:
         groups.setdefault(piece.blot, []).append(piece)
-    blots = [Piece(*bounds_of(group), *group[0][4:]) for group in groups.values()]
-    return sorted(blots, key=lambda blot: blot.left + blot.right)
+    return list(groups.values())
+
+
+def rejoined(pieces: list[Piece]) -> Piece:
+    """All the pieces of one blot, as one."""
+    rows, columns = (
+        np.concatenate(axis) for axis in zip(*(piece[4:6] for piece in pieces), strict=True)
+    )
+    return Piece(*bounds_of(pieces), rows, columns, pieces[0].blot, True, 0)
 
 
 def _split(

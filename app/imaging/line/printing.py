@@ -30,10 +30,10 @@ def remove_printing(contrast: Pixels, floor: float) -> Pixels:
         contrast = remove_ruling(contrast, floor)
         rules = _level_rules(contrast, floor)
     teeth = [tooth for rule in rules for tooth in comb_teeth(rule, contrast)]
-    return _without_pattern(erase_rules(erase_rules(contrast, teeth), rules), pen)
+    return _without_pattern(erase_rules(erase_rules(contrast, teeth), rules), pen, floor)
 
 
-def _without_pattern(contrast: Pixels, pen: int) -> Pixels:
+def _without_pattern(contrast: Pixels, pen: int, floor: float) -> Pixels:
     """A security pattern is fainter than the pen, and shows wherever the pen has not been."""
     paper = cv2.bitwise_not(cv2.dilate(above(contrast, 0.6 * pen), square(7)))
     (pattern,) = quantiles(contrast, 0.95, mask=paper)
@@ -43,6 +43,8 @@ def _without_pattern(contrast: Pixels, pen: int) -> Pixels:
     (pattern,) = quantiles(contrast, 0.95, mask=paper)
     (bold,) = quantiles(contrast, 0.8, mask=above(contrast, 0.6 * pen))
     level = 0.8 * pattern
+    if bold > 2 * pattern and cv2.countNonZero(paper) > paper.size / 4:
+        pen = min(max(pen, round(3 * floor)), 255)  # clear of the floor that the pattern had raised
     contrast = cv2.convertScaleAbs(
         cv2.subtract(contrast, (level,)), alpha=pen / max(bold - level, pen / 3)
     )

@@ -29,6 +29,7 @@ class Proposal(NamedTuple):
     boxes: list[list[int]]  # x, y, width and height in the upright original
     lattice: Lattice | None  # None if the picture makes sense only as one digit
     lone: Frame | None  # what /predict would make of it, where that could be the whole story
+    refusal: SeveralLinesError | None = None  # stands unless the lone digit is convincing
 
 
 def propose(image: EncodedImage) -> Proposal:
@@ -39,10 +40,11 @@ def propose(image: EncodedImage) -> Proposal:
     try:
         line, region, shape = _find_line(image, picture)
         lattice, frames, bounds = build_lattice(line)
-    except (NoDigitError, SeveralLinesError):
+    except (NoDigitError, SeveralLinesError) as error:
         # One digit is easier to pick out of clutter than a line is.
         if (lone := _lone_digit(image, picture)) and not lone[0].doubtful:
-            return _lone_proposal(*lone, picture)
+            refusal = error.with_traceback(None) if isinstance(error, SeveralLinesError) else None
+            return _lone_proposal(*lone, picture)._replace(refusal=refusal)
         raise
     boxes = _in_original(bounds, shape, region, picture)
     is_short = line.box.width < 3 * line.height

@@ -1,6 +1,6 @@
 """Where touching digits might part: paths from top to bottom that cross little ink."""
 
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 import cv2
 import numpy as np
@@ -60,7 +60,7 @@ def find_seams(shapes: list[Pixels]) -> list[NDArray[np.intp]]:
 def _cheapest(costs: Floats) -> Floats:
     """The least cost of reaching each pixel from the first row."""
     totals = costs.copy()
-    for above, row in zip(totals, totals[1:], strict=False):
+    for above, row in pairwise(totals):
         row[1:-1] += np.minimum(above[1:-1], np.minimum(above[:-2], above[2:]) + _SIDESTEP)
     return totals
 

@@ -6,6 +6,8 @@ The network knows only digits, so these are told apart by their size, shape and 
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from app.imaging.line.layout import HEIGHT
 from app.imaging.line.pieces import Piece
 from app.imaging.line.priors import ramp
@@ -14,7 +16,31 @@ from app.imaging.line.priors import ramp
 class Separator(NamedTuple):
     sign: str  # empty for a speck
     certainty: float  # that it is this sign, given that it is no digit nor part of one
-    prior: float  # log odds against its being part of a digit
+    prior: float  # log odds against its being a digit or part of one
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether a reading that does without it cannot be trusted."""
+        return bool(self.sign) and self.certainty > 0.9 and self.prior > 3
+
+
+class _Setting(NamedTuple):
+    """A piece among its neighbours. Places run from 0 at their tops to 1 at their feet."""
+
+    head: float
+    foot: float
+    width: float  # in the same unit
+    weight: float  # its area, in touches of the pen
+    covered: float  # the share of its columns in which a neighbour has ink
+    hemmed: float  # the same, counting only ink at about its own level
+
+    @property
+    def level(self) -> float:
+        return (self.head + self.foot) / 2
+
+    @property
+    def height(self) -> float:
+        return self.foot - self.head
 
 
 def pen_area(stroke: float) -> float:
@@ -25,45 +51,96 @@ def pen_area(stroke: float) -> float:
 def read_separator(
     piece: Piece, tall: list[Piece], stroke: float, specks: list[float]
 ) -> Separator | None:
-    """What a piece would be if it were not a digit's. `tall` are the pieces that may be digits."""
-    others = [other for other in tall if other.blot != piece.blot]
-    if not piece.whole or not others or piece.height > 0.8 * HEIGHT:
+    """What a piece would be if it were no part of a digit. `tall` are the digit-sized blots."""
+    if not piece.whole or piece.height > 0.8 * HEIGHT:
         return None
-    centre = (piece.left + piece.right) / 2
-    before = [other for other in others if other.left + other.right < 2 * centre]
-    beside = before[-2:] + others[len(before) :][:2]
-    top = sum(other.top for other in beside) / len(beside)
-    base = sum(other.bottom for other in beside) / len(beside)
-    # Places run from 0 at the digits' tops to 1 at their feet, and sizes are in the same unit.
-    head, foot = (piece.top - top) / (base - top), (piece.bottom - top) / (base - top)
-    level, height, width = (head + foot) / 2, foot - head, piece.width / (base - top)
-    covered = max(min(other.right, piece.right) - max(other.left, piece.left) for other in beside)
-    covered_share = max(covered / piece.width, 0)
-    weight = piece.area / pen_area(stroke)
+    others = [other for other in tall if other.blot != piece.blot]
+    if not others:
+        return None
+    before = sum(other.left + other.right < piece.left + piece.right for other in others)
+    setting = _setting(piece, others[max(before - 2, 0) : before + 2], stroke)
+    if setting.width > max(0.22, 1.6 * setting.height) and setting.height < 0.45:
+        return _flat(setting)
+    if setting.level > 0.62 and setting.head > 0.35:
+        return _low(setting, sum(piece.area / 2 < area < piece.area * 3 for area in specks))
+    return _high(setting)
 
-    if width > 0.22 and piece.width > 1.6 * piece.height and height < 0.45:
-        if level > 0.95 and covered_share > 0.5:
-            return Separator("", 1, 0)  # an underline
-        if level < 0.2:
-            return Separator("", 0.5, -4)  # most likely the bar of a five
-        certainty = 1 - 0.5 * max(ramp(level, 0.75, 0.9), ramp(covered_share, 0.2, 0.5))
-        return Separator("-", certainty, 1 - 5 * covered_share)
 
-    size = max(height, width)
-    if level > 0.62 and head > 0.35:
-        bulk = 6 * ramp(head, 0.6, 0.35) * ramp(size, 0.3, 0.5) + 6 * ramp(width, 0.35, 0.6)
-        prior = 2 * ramp(weight, 0.2, 0.6) - 4 * covered_share * ramp(level, 1.05, 0.85) - bulk
-        if weight < 0.3 or head > 1.15:
-            return Separator("", 1 - 0.5 * ramp(weight, 0.12, 0.3), prior)
-        tail = ramp(piece.height / piece.width, 1.1, 1.7) * ramp(height, 0.17, 0.3)
-        tail = max(tail, ramp(height, 0.25, 0.4) * ramp(foot, 1, 1.15))
-        lookalikes = sum(piece.area / 2 < area < piece.area * 3 for area in specks)
-        certainty = (0.5 + 0.5 * ramp(weight, 0.3, 0.55)) * max(0.5, 0.85**lookalikes)
-        certainty *= 0.5 + 0.5 * ramp(abs(tail - 0.5), 0, 0.25)
-        certainty *= 1 - 0.5 * max(ramp(covered_share, 0.6, 1), ramp(level, 0.72, 0.62))
-        return Separator("," if tail > 0.5 else ".", certainty, prior)
+def is_slash(blot: Piece, tall: list[Piece]) -> bool:
+    """Whether a stroke that the network would call a one is longer and leans more than the rest."""
+    heights = sorted(other.height for other in tall if other.blot != blot.blot)
+    if (
+        len(heights) < 2
+        or blot.height < 1.1 * heights[-1]
+        or blot.blot in (tall[0].blot, tall[-1].blot)
+    ):
+        return False
+    return bool(
+        blot.width > 0.3 * blot.height and np.corrcoef(blot.rows, blot.columns)[0, 1] < -0.9
+    )
 
-    # Higher up it may be a raised point, an apostrophe or half of a colon, so it is cause for doubt.
-    clear = ramp(covered_share, 0.8, 0.3) if level > -0.05 else 0
-    certainty = 1 - 0.5 * max(ramp(weight, 0.3, 0.7) * clear, ramp(size, 0.25, 0.45))
-    return Separator("", certainty, -math.log1p(weight) - 6 * ramp(size, 0.2, 0.6))
+
+def _setting(piece: Piece, neighbours: list[Piece], stroke: float) -> _Setting:
+    top = sum(other.top for other in neighbours) / len(neighbours)
+    unit = sum(other.height for other in neighbours) / len(neighbours)
+    covered = hemmed = 0
+    for other in neighbours:
+        if (shared := min(other.right, piece.right) - max(other.left, piece.left)) > 0:
+            covered = max(covered, shared)
+            near = np.abs(other.rows - (piece.top + piece.bottom) / 2) < 0.35 * unit
+            if len(columns := other.columns[near]):
+                shared = min(columns.max() + 1, piece.right) - max(columns.min(), piece.left)
+                hemmed = max(hemmed, int(shared))
+    return _Setting(
+        head=(piece.top - top) / unit,
+        foot=(piece.bottom - top) / unit,
+        width=piece.width / unit,
+        weight=piece.area / pen_area(stroke),
+        covered=covered / piece.width,
+        hemmed=hemmed / piece.width,
+    )
+
+
+def _flat(mark: _Setting) -> Separator:
+    if mark.level > 0.95 and mark.covered > 0.5:  # an underline, or the foot of a one
+        return Separator("", 1, 0)
+    if mark.level < 0.2:  # most likely the bar of a five
+        return Separator("", 0.5, -4)
+    certainty = 1 - 0.5 * max(ramp(mark.level, 0.75, 0.9), ramp(mark.covered, 0.2, 0.5))
+    prior = 4 * ramp(abs(mark.level - 0.55), 0.35, 0.2) - 6 * mark.covered
+    return Separator("-", certainty, prior)
+
+
+def _low(mark: _Setting, lookalikes: int) -> Separator:
+    """A point or a comma, unless it is too slight, or the page is strewn with its like."""
+    prior = (
+        2 * ramp(mark.weight, 0.2, 0.6) * (1 + ramp(mark.hemmed, 0.3, 0))
+        + 4 * ramp(mark.foot, 1.05, 1.25)
+        - 4 * mark.hemmed * ramp(mark.level, 1.05, 0.85)
+        - 6 * ramp(mark.head, 0.6, 0.35) * ramp(max(mark.height, mark.width), 0.3, 0.5)
+        - 6 * ramp(mark.width, 0.35, 0.6)
+    )
+    if mark.weight < 0.3 or mark.head > 1.15:
+        return Separator("", 1 - 0.5 * ramp(mark.weight, 0.12, 0.3), prior)
+    slender = mark.height / mark.width
+    tail = max(
+        ramp(slender, 1.1, 1.7) * ramp(mark.height, 0.17, 0.3),
+        ramp(slender, 1.1, 1.4) * ramp(mark.foot, 1.04, 1.14),
+        ramp(mark.height, 0.25, 0.4) * ramp(mark.foot, 1, 1.15),
+    )
+    doubt = max(
+        ramp(mark.weight, 0.55, 0.3),
+        ramp(lookalikes, 0, 3),
+        ramp(abs(tail - 0.5), 0.25, 0),
+        ramp(mark.hemmed, 0.6, 1),
+        ramp(mark.level, 0.72, 0.62),
+    )
+    return Separator("," if tail > 0.5 else ".", 1 - doubt / 2, prior)
+
+
+def _high(mark: _Setting) -> Separator:
+    """A speck, but perhaps a raised point, an apostrophe or half of a colon, and so a doubt."""
+    size = max(mark.height, mark.width)
+    clear = ramp(mark.hemmed, 0.8, 0.3) if mark.level > -0.05 else 0
+    doubt = max(ramp(mark.weight, 0.3, 0.7) * clear, ramp(size, 0.25, 0.45))
+    return Separator("", 1 - doubt / 2, -math.log1p(mark.weight) - 6 * ramp(size, 0.2, 0.6))
