@@ -25,8 +25,8 @@ def page(visit, server):
     return visit(server.url)
 
 
-def hold_first_prediction(page):
-    """A list that fills with the page's requests to /predict. The first is left waiting."""
+def hold_first(page, pattern):
+    """A list that fills with the page's matching requests. The first is left waiting."""
     routes = []
 
     def intercept(route):
@@ -34,7 +34,7 @@ def hold_first_prediction(page):
         if len(routes) > 1:
             route.continue_()
 
-    page.route("**/predict*", intercept)
+    page.route(pattern, intercept)
     return routes
 
 
@@ -103,7 +103,7 @@ def test_the_keyboard_alone_can_write_clear_and_undo(page):
 
 
 def test_a_late_answer_never_replaces_a_newer_one(page):
-    routes = hold_first_prediction(page)
+    routes = hold_first(page, "**/predict*")
     with page.expect_request("**/predict*"):
         choose_image(page, "old.png", encoded(written("7")))
     choose_image(page, "new.png", encoded(written("3")))
@@ -115,8 +115,8 @@ def test_a_late_answer_never_replaces_a_newer_one(page):
 
 
 def test_strokes_made_while_waiting_are_read_in_one_more_request(page):
-    routes = hold_first_prediction(page)
-    with page.expect_request("**/predict*"):
+    routes = hold_first(page, "**/read?frame=true")
+    with page.expect_request("**/read?frame=true"):
         draw(page, strokes_for("2"))
     page.wait_for_timeout(300)  # long enough for a page that did not wait to ask again
     assert len(routes) == 1
@@ -158,10 +158,12 @@ def test_an_image_that_only_the_server_can_decode_is_still_read(page):
     expect(page.locator("#pad-hint")).to_have_text("This browser cannot show scan.tiff")
 
 
-def test_a_point_is_shown_or_doubted(page):
-    draw(page, strokes_for("2.3"))
-    assert answer(page) == "2.3" or "Not sure" in page.locator("#verdict").inner_text()
-    assert page.locator("#boxes rect").count() == 2
+def test_a_drawn_point_or_dash_is_kept_even_beside_one_digit(page):
+    for text, digits in [("2.3", 2), (".3", 1), ("-2", 1)]:
+        draw(page, strokes_for(text))
+        assert answer(page) == text
+        expect(page.locator("#boxes rect")).to_have_count(digits)
+        page.get_by_role("button", name="Clear").click()
 
 
 def test_a_bad_file_replaces_the_answer_with_the_servers_reason(visit, server):

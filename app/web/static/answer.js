@@ -37,22 +37,22 @@ export function showAnswer(classes, reading) {
 /** The text with its doubtful digits marked, or all of it if no one digit is to blame. */
 function spell({ text, digits, uncertain }) {
   const marked = (part, doubted) => element("span", { class: doubted && "uncertain" }, part);
-  if (digits.length < 2 || !digits.some((digit) => digit.uncertain)) return [marked(text, uncertain)];
+  if (!digits[0].box || !digits.some((digit) => digit.uncertain)) return [marked(text, uncertain)];
   const remaining = [...digits];
   return [...text].map((sign) => marked(sign, /\d/.test(sign) && remaining.shift()?.uncertain));
 }
 
 function explainDoubt(classes, { digits }) {
-  if (digits.length > 1) {
-    const doubted = digits.filter((digit) => digit.uncertain).length;
-    if (!doubted) return ["Check it against the boxes."];
-    return [`Check the ${doubted > 1 ? "digits in dashed boxes" : "digit in the dashed box"}.`];
-  }
-  const [{ probabilities, label }] = digits;
+  const [{ probabilities, label, box }] = digits;
   const others = probabilities.map((share, index) => (classes[index] === label ? 0 : share));
   const rival = Math.max(...others);
-  if (rival < RIVAL) return ["This is unlike what the model was trained on."];
-  return ["It could be ", isolated(classes[others.indexOf(rival)]), ` (${chance(rival)}).`];
+  if (digits.length === 1 && rival >= RIVAL) {
+    return ["It could be ", isolated(classes[others.indexOf(rival)]), ` (${chance(rival)}).`];
+  }
+  if (!box) return ["This is unlike what the model was trained on."];
+  const doubted = digits.filter((digit) => digit.uncertain).length;
+  if (!doubted) return ["Check for a missed or misread mark."];
+  return [`Check the ${doubted > 1 ? "digits in dashed boxes" : "digit in the dashed box"}.`];
 }
 
 /** One picture for each digit. The bars are those of the chosen one, at first the weakest. */

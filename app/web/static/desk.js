@@ -8,7 +8,7 @@ import { Latest } from "./latest.js";
 import { activeModel, modelNamed, readsDigits } from "./models.js";
 import { Pad } from "./pad.js";
 import { attachKeyboard, attachPointer } from "./pens.js";
-import { read } from "./reader.js";
+import { readDigits, readOne } from "./reader.js";
 import { isBlank, photoSheet, sheetFile } from "./sheet.js";
 
 const PAUSE_MILLISECONDS = 120; // between readings of a stroke in progress
@@ -39,9 +39,10 @@ function followPad(continued) {
 }
 
 async function readSheet(signal) {
+  const read = activeModel() && !readsDigits(activeModel()) ? readOne : readDigits;
   const isFinal = () => !pad.penIsDown && !readings.isBehind;
   try {
-    const reading = await read(sheetFile(pad.sheet), signal);
+    const reading = await read(sheetFile(pad.sheet), signal, { drawn: !pad.sheet.photo });
     const { classes } = await modelNamed(reading.model);
     signal.throwIfAborted();
     showAnswer(classes, reading);
