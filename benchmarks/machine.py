@@ -123,13 +123,19 @@ def running(
         try:
             yield program
         finally:
-            family = program.family()
-            program.send_signal(signal.SIGCONT)
-            with suppress(psutil.NoSuchProcess):
-                process.terminate()
-            for survivor in psutil.wait_procs(family, timeout=_STOP_SECONDS)[1]:
-                with suppress(psutil.NoSuchProcess):
-                    survivor.kill()
+            stop([program])
+
+
+def stop(programs: Sequence[Program]) -> None:
+    """Ask them all at once, as each may take seconds, and then kill whatever is left."""
+    members = [member for program in programs for member in program.family()]
+    for program in programs:
+        program.send_signal(signal.SIGCONT)
+        with suppress(psutil.NoSuchProcess):
+            program.process.terminate()
+    for survivor in psutil.wait_procs(members, timeout=_STOP_SECONDS)[1]:
+        with suppress(psutil.NoSuchProcess):
+            survivor.kill()
 
 
 def export_onnx(file: Path) -> None:

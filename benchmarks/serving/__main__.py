@@ -4,7 +4,7 @@ import argparse
 import os
 import shutil
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 from benchmarks.machine import CACHE, BenchmarkError, describe_machine
@@ -28,8 +28,7 @@ def main() -> None:
         machine=describe_machine(),
     )
     contenders = assemble(options.peers, results)
-    with ExitStack() as cleanup:
-        track = Track(cleanup)
+    with ExitStack() as cleanup, closing(Track(cleanup)) as track:
         for key in options.rows:
             row = ROWS[key]
             if options.search:

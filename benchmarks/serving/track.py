@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 import httpx
 
 from app.store.versions import SHIPPED_VERSION
-from benchmarks.machine import BenchmarkError, Program, export_onnx, free_port, running
+from benchmarks.machine import BenchmarkError, Program, export_onnx, free_port, running, stop
 from benchmarks.peers.launch import HOST, VARIABLE, Launch, Tuning
 from benchmarks.serving.contenders import Contender, python_of
 from benchmarks.serving.load import Turn, apply_load, write_cases
@@ -31,6 +31,9 @@ class Track:
         self._client = cleanup.enter_context(httpx.Client(timeout=60, trust_env=False))
         export_onnx(self._model_file)
         os.sched_setaffinity(0, {load_core})  # wrk inherits this
+
+    def close(self) -> None:
+        stop([program for program, _ in self._servers.values()])
 
     def warm_up(self, entry: Entry, tuning: Tuning) -> None:
         """Start the entry's server if need be, and let it meet this kind of work."""
