@@ -54,9 +54,10 @@ def stall(
 
 
 def _calming_remedies(recipe: Recipe) -> str:
-    remedies = [f"learning_rate = {recipe.learning_rate / 10:g}"]
+    changes = []  # these go together: He's weights on unscaled pixels are a failure of their own
     if recipe.inputs in {"raw", "centred"}:
-        remedies.append("inputs = 'standardised' (unscaled pixels make every step far larger)")
-    if recipe.weight_scale > 1 or recipe.initialisation == "fixed":
-        remedies.append("initialisation = 'he' with weight_scale = 1")
-    return ", or ".join(remedies)
+        changes.append("inputs = 'standardised'")
+    if recipe.weight_scale != 1 or recipe.initialisation == "fixed":
+        changes.append("initialisation = 'he' with weight_scale = 1")
+    slower = f"learning_rate = {recipe.learning_rate / 10:g}"
+    return f"{slower}, or {' and '.join(changes)}" if changes else slower
