@@ -179,7 +179,7 @@ def test_a_bad_file_replaces_the_answer_with_the_servers_reason(visit, server):
 
 def test_a_proxys_error_page_becomes_a_message_and_the_next_try_works(visit, server):
     page = visit(server.url, refusals=[502])
-    page.route("**/predict*", lambda route: route.fulfill(status=502, body="<h1>Down"), times=1)
+    page.route("**/read?*", lambda route: route.fulfill(status=502, body="<h1>Down"), times=1)
     choose_image(page, "seven.png", encoded(written("7")))
     expect(page.locator("#verdict")).to_contain_text("The server answered 502")
     choose_image(page, "seven.png", encoded(written("7")))

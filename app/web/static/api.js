@@ -3,8 +3,9 @@
 import { askForKey, keyHeaders } from "./key.js";
 
 export class ApiError extends Error {
-  constructor(message, code) {
+  constructor(message, { code, status } = {}) {
     super(message);
+    this.status = status;
     this.code = code;
   }
 }
@@ -22,7 +23,7 @@ export async function send(call, signal) {
     if (response.ok && body) return body;
     if (body?.code === "unauthorized" && (await askForKey())) continue;
     const detail = body?.detail ?? `The server answered ${response.status} ${response.statusText}`;
-    throw new ApiError(detail, body?.code);
+    throw new ApiError(detail, { code: body?.code, status: response.status });
   }
 }
 

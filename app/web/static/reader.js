@@ -17,7 +17,10 @@ export async function readOne(file, signal) {
 /** Read a digit or a number. /predict passes over small marks, so /read is asked first. */
 export async function readDigits(file, signal, { drawn }) {
   const asked = ask("read", file, signal);
-  const number = await asked.catch(() => null);
+  const number = await asked.catch((error) => {
+    if (error.status !== 422) throw error;
+    return null; // no line of digits, but perhaps one digit
+  });
   // On paper, a doubtful speck beside a digit is probably dirt. On the pad, every mark is meant.
   const several = number?.text.length > 1;
   if (drawn ? several || number?.uncertain : several && !number.uncertain) return number;

@@ -14,7 +14,8 @@ export function curve(points) {
     const next = points[index + 1] ?? { x, y };
     return `Q${x} ${y} ${(x + next.x) / 2} ${(y + next.y) / 2}`;
   });
-  return `M${points[0].x} ${points[0].y}${parts.join("")}`;
+  // The last nudge is for that dot: a canvas may skip a path that has no length.
+  return `M${points[0].x} ${points[0].y}${parts.join("")}h0.01`;
 }
 
 /** A photo, centred and fitted. Its `place` is null if only the server can decode it (HEIC). */
