@@ -4,3 +4,5 @@ import cv2
 
 # Images are worked on side by side, so a pool of threads within each would only compete.
 cv2.setNumThreads(0)
+# A damaged upload is for its sender to hear about, not our log. OpenCV 5 moved the function.
+getattr(cv2.utils, "logging", cv2).setLogLevel(0)

@@ -41,15 +41,17 @@ def find_digit(ink: Pixels) -> Digit:
     area = sum(part.area for part in parts)
     if box.width > 3 * box.height:
         raise _no_digit()
+    own = cv2.bitwise_and(ink[margin.slices], cv2.dilate(mask, square(2 * round(pen / 2) + 3)))
     doubtful = (
         any(not mark.box.sides_touched(ink.shape) for mark in rivals)
         or box.width > 1.5 * box.height
         or sum(part.box.height > 0.8 * box.height for part in parts) > 1
+        or _could_be_an_edge(box, ink.shape)
+        or cv2.minMaxLoc(own)[1] < 250  # barely there
         or _is_tangled(mask, box, pen, area)
         or sum(mark.area for mark in others if mark.box.size > box.size / 5) > 2 * area
     )
-    own = cv2.bitwise_and(ink[margin.slices], cv2.dilate(mask, square(2 * round(pen / 2) + 3)))
-    return Digit(own, box, pen, doubtful)
+    return Digit(own, box, pen if len(parts) == 1 else stroke_width(own), doubtful)
 
 
 def _gather(marks: Marks, main: Mark, pen: float) -> tuple[list[Mark], Box]:
@@ -87,7 +89,7 @@ def _belongs(mark: Mark, gap: float, digit: Box, pen: float, shape: tuple[int, .
         box.width, digit.width
     ):
         # Side by side and both tall: two digits, unless they all but touch and are narrow together.
-        return gap < 0.1 * whole.height and whole.width < 0.95 * whole.height
+        return gap < 0.1 * whole.height and whole.width < 1.2 * whole.height
     if box.size < max(2.5 * pen, 0.12 * digit.size):  # a speck, a full stop, or a dry pen's crumb
         is_stop = box.top > digit.top + 0.6 * digit.height and box.right > digit.right
         if is_stop and mark.area > 0.6 * pen**2 and pen > digit.size / 16:
@@ -129,6 +131,15 @@ def _is_next_digit(mark: Mark, digit: Box, shape: tuple[int, ...]) -> bool:
     is_cut = box.left == 0 or box.right == shape[1]
     is_level = shared > 0.6 * max(box.height, digit.height)
     return is_level and (not is_cut or box.width > max(0.8 * digit.width, 0.4 * box.height))
+
+
+def _could_be_an_edge(box: Box, shape: tuple[int, ...]) -> bool:
+    """Whether a one lies so close along the picture's side that it may be the page's."""
+    return (
+        box.height > 5 * box.width
+        and 6 * box.width < shape[1]
+        and box.left * (shape[1] - box.right) == 0
+    )
 
 
 def _is_tangled(mask: Pixels, box: Box, pen: float, area: int) -> bool:

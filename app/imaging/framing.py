@@ -4,35 +4,49 @@ import cv2
 import numpy as np
 
 from app.arrays import Pixels
-from app.imaging.marks import above, disc, stroke_width
+from app.imaging.marks import Box, above, disc, halve, square, stroke_width
 
 SIDE = 28
 BOX = 20
 _CENTRE = 14  # where MNIST puts the centre of mass, to the nearest whole pixel
-_THINNEST_STROKE = 0.11  # of the digit's size; MNIST's median is about an eighth
+_THINNEST_STROKE = 0.10  # of the digit's size; MNIST's median is about an eighth
 _DRAWING_SIZE = 80  # strokes are thickened at this size
+
+# Enlarging a small digit blurs it, and MNIST's digits were black and white before they were shrunk.
+_CRISP = np.interp(np.arange(256), (45, 185), (0, 255)).astype(np.uint8)
 
 # Rows that give a frame's mass, and its moments about the centre in x and y.  [3, 784]
 _ROWS, _COLUMNS = np.indices((SIDE, SIDE), np.float32).reshape(2, -1) - _CENTRE
 _MOMENTS = np.stack([np.ones_like(_ROWS), _COLUMNS, _ROWS])
 
 
-def frame_ink(ink: Pixels) -> Pixels:
-    """Frame one digit's ink [H, W], with anything that is not part of it set to zero."""
-    x, y, width, height = cv2.boundingRect(ink)
-    if not width:
+def frame_ink(ink: Pixels, pen: float | None = None) -> Pixels:
+    """Frame one digit's ink [H, W], with anything that is not part of it set to zero.
+
+    `pen` is the width of its strokes, for a caller that has measured it already.
+    """
+    box = Box(*cv2.boundingRect(ink))
+    if not box.width:
         return np.zeros((SIDE, SIDE), np.uint8)
-    ink = ink[y : y + height, x : x + width]
-    size = max(width, height)
+    ink, size = ink[box.slices], box.size
     if size < _DRAWING_SIZE:
         zoom = _DRAWING_SIZE / size
-        ink = cv2.resize(ink, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_LINEAR)
-        size = _DRAWING_SIZE
-    growth = round((_THINNEST_STROKE * size - stroke_width(ink)) / 2)
+        ink = cv2.resize(_padded(ink, 1), None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
+        ink = cv2.LUT(ink, _CRISP)
+        size, pen = _DRAWING_SIZE, None
+    pen = pen or stroke_width(ink)
+    while size > 1.5 * _DRAWING_SIZE:
+        if pen < 6:  # or halving would fade it
+            ink, pen = cv2.dilate(_padded(ink, 1), square(3)), pen + 2
+        ink, size, pen = halve(_padded(ink, 1)), size // 2, pen / 2
+    growth = round((_THINNEST_STROKE * size - pen) / 2)
     if growth > 0:
-        ink = cv2.copyMakeBorder(ink, growth, growth, growth, growth, cv2.BORDER_CONSTANT)
-        ink = cv2.dilate(ink, disc(growth))
+        ink = cv2.dilate(_padded(ink, growth), disc(growth))
     return fit_and_centre(ink)
+
+
+def _padded(ink: Pixels, margin: int) -> Pixels:
+    return cv2.copyMakeBorder(ink, margin, margin, margin, margin, cv2.BORDER_CONSTANT)
 
 
 def fit_and_centre(ink: Pixels) -> Pixels:
@@ -70,7 +84,7 @@ def as_framed(pixels: Pixels) -> Pixels | None:
     _, _, width, height = cv2.boundingRect(pixels)
     if not BOX - 1 <= max(width, height) <= BOX:
         return None
-    mass, across, down = _MOMENTS.dot(pixels.astype(np.float32).ravel()).tolist()
+    mass, across, down = _MOMENTS.dot(pixels.ravel()).tolist()
     if max(abs(across), abs(down)) > 0.53 * mass:
         return None
     inked = cv2.countNonZero(pixels)

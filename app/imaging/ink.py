@@ -1,33 +1,51 @@
 """Ink told apart from the paper that it is on."""
 
+from collections.abc import Callable
+
 import cv2
 import numpy as np
 
 from app.arrays import Pixels
 from app.errors import NoDigitError
-from app.imaging.marks import INKED, Box, Marks, above, quantiles, square, stroke_width
+from app.imaging.marks import (
+    INKED,
+    Box,
+    Mark,
+    Marks,
+    above,
+    quantiles,
+    shrink,
+    square,
+    stroke_width,
+)
 from app.imaging.paper import Contrast, flat_contrast, to_grey, uneven_contrast
 from app.imaging.ruling import remove_ruling
 from app.imaging.sheets import find_sheet
 
 __all__ = ["INKED", "find_ink"]
 
+Eraser = Callable[[Pixels, float], Pixels]  # takes printed lines off a contrast map with a floor
+
 _SOFT_EDGE = 0.15  # of a stroke's strength; anything fainter is paper
 
 
-def find_ink(pixels: Pixels) -> Pixels:
+def find_ink(pixels: Pixels, remove_printing: Eraser = remove_ruling) -> Pixels:
     """How strongly each pixel of a grey or RGB picture is inked: 0 for paper, 255 for a stroke.
 
     Shadows, ruling and boxes count as paper. Raises NoDigitError if there is nothing else.
     """
+    if min(pixels.shape[:2]) < 2 or max(pixels.shape[:2]) < 5:
+        raise _blank()
     grey = to_grey(pixels)
     contrast = flat_contrast(grey)
     if not (contrast and _is_sparse(contrast)) and (sheet := find_sheet(grey)) is not None:
         inside = Box(*cv2.boundingRect(sheet)).slices
         ink = np.zeros_like(grey)
-        ink[inside] = _normalise(_sheet_contrast(to_grey(pixels[inside]), sheet[inside]))
+        ink[inside] = _normalise(
+            _sheet_contrast(to_grey(pixels[inside]), sheet[inside]), remove_printing
+        )
         return ink
-    return _normalise(contrast or uneven_contrast(grey))
+    return _normalise(contrast or uneven_contrast(grey), remove_printing)
 
 
 def _is_sparse(contrast: Contrast) -> bool:
@@ -38,28 +56,25 @@ def _is_sparse(contrast: Contrast) -> bool:
 
 
 def _sheet_contrast(grey: Pixels, sheet: Pixels) -> Contrast:
-    (paper,) = quantiles(grey, 0.5, mask=sheet)
-    contrast = uneven_contrast(np.where(sheet, grey, np.uint8(paper)))
+    # The paper's own shading is carried outwards, so that the sheet's edge casts no false ink.
+    small, known = shrink(grey, 48), above(shrink(sheet, 48), 254)
+    paper = cv2.inpaint(small, cv2.bitwise_not(known), 2, cv2.INPAINT_NS)
+    around = cv2.resize(paper, grey.shape[::-1])
+    contrast = uneven_contrast(np.where(sheet, grey, around))
     return contrast._replace(pixels=cv2.bitwise_and(contrast.pixels, sheet))
 
 
-def _normalise(contrast: Contrast) -> Pixels:
+def _normalise(contrast: Contrast, remove_printing: Eraser) -> Pixels:
     """Scale contrast so that the writing, faint or bold, is at full strength."""
     floor = contrast.floor
-    pixels = remove_ruling(contrast.pixels, floor)
-    if contrast.grey is None and cv2.minMaxLoc(pixels)[1] > 240 and _is_solid(pixels):
-        return cv2.threshold(pixels, _SOFT_EDGE * 255, 0, cv2.THRESH_TOZERO)[1]
+    pixels = remove_printing(contrast.pixels, floor)
     strength, pen = _measure_writing(pixels, contrast)
     pixels = cv2.threshold(pixels, max(0.6 * floor, _SOFT_EDGE * strength), 0, cv2.THRESH_TOZERO)[1]
     # A pen presses unevenly, so each stretch of a stroke is measured against its own crest.
     crest = cv2.dilate(pixels, square(2 * round(pen) + 3))
-    crest = np.clip(crest, int(min(strength, max(0.6 * strength, 2 * floor))), strength)
+    # Ink that barely clears the paper's grain is left short of full strength.
+    crest = cv2.max(cv2.min(crest, (strength,)), (max(0.6 * strength, 2 * floor),))
     return cv2.divide(pixels, crest, scale=255)
-
-
-def _is_solid(pixels: Pixels) -> bool:
-    """Whether most of the ink is at full strength already, as on a canvas."""
-    return cv2.countNonZero(above(pixels, 220)) > 0.6 * cv2.countNonZero(above(pixels, 40))
 
 
 def _measure_writing(pixels: Pixels, contrast: Contrast) -> tuple[int, float]:
@@ -72,7 +87,7 @@ def _measure_writing(pixels: Pixels, contrast: Contrast) -> tuple[int, float]:
         core = above(writing, quantiles(writing, 0.97, mask=writing)[0] / 2)
         (strength,) = quantiles(writing, 0.8, mask=core)
         pen = stroke_width(core)
-        is_stain = strength < 40 and mark.box.size < 5 * pen and pen > 4
+        is_stain = strength < 40 and _is_stain(mark, marks, core)
         if (
             strength >= 1.3 * contrast.floor
             and not is_stain
@@ -86,10 +101,22 @@ def _measure_writing(pixels: Pixels, contrast: Contrast) -> tuple[int, float]:
     raise _blank()
 
 
+def _is_stain(mark: Mark, marks: Marks, core: Pixels) -> bool:
+    """Whether a faint mark is a patch rather than a line, or is lost in the paper's mottling."""
+    depth = cv2.minMaxLoc(cv2.distanceTransform(core, cv2.DIST_L2, 3))[1]
+    is_patch = depth > max(3, mark.box.size / 7)
+    is_one_of_many = sum(other.area > mark.area / 3 for other in marks.all) > 4
+    return is_patch or (is_one_of_many and mark.box.size < 0.3 * min(marks.labels.shape))
+
+
 def _has_paper_all_round(core: Pixels, pen: float, strength: int, grey: Pixels, box: Box) -> bool:
     """A stroke has two edges. The rim of a shadow or of a desk has one."""
     if grey.shape[0] > 2 * grey.shape[1]:  # a one, cropped so close that no paper may be left
         return True
+    height, width = core.shape
+    middle = core[height // 3 : -height // 3, width // 3 : -width // 3]
+    if core.shape == grey.shape and pen < box.size / 8 and middle.any():
+        return True  # a digit that fills the picture, and whose strokes may follow the border
     step = 2 + round(min(pen, box.size / 6) / 2)
     core = cv2.copyMakeBorder(core, step, step, step, step, cv2.BORDER_CONSTANT)
     patch = cv2.copyMakeBorder(grey[box.slices], step, step, step, step, cv2.BORDER_REPLICATE)

@@ -1,11 +1,12 @@
 """Connected pieces of ink, and their measurements."""
 
 import math
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from app.arrays import Pixels
 
@@ -63,8 +64,13 @@ class Marks:
     _MOST = 200  # any beyond these are specks
 
     def __init__(self, mask: Pixels) -> None:
-        _, labels, stats, _ = cv2.connectedComponentsWithStats(mask)
-        self.labels: NDArray[np.int32] = np.asarray(labels)
+        used = Box(*cv2.boundingRect(mask))
+        self.labels = np.zeros(mask.shape, np.int32)
+        self.all: list[Mark] = []
+        if not used.width:
+            return
+        _, self.labels[used.slices], stats, _ = cv2.connectedComponentsWithStats(mask[used.slices])
+        stats[:, :2] += used[:2]
         order = 1 + np.argsort(-stats[1:, cv2.CC_STAT_AREA], kind="stable")[: self._MOST]
         self.all = [
             Mark(label, Box(*row[:4]), row[4])
@@ -113,17 +119,22 @@ def quantiles(pixels: Pixels, *shares: float, mask: Pixels | None = None) -> lis
 
 
 def stroke_width(ink: Pixels) -> float:
-    """The mean width of the strokes in pixels: twice their area over their outline."""
+    """The mean width of the strokes in pixels: their area over their length."""
     mask = above(ink, INKED)
     outlines, _ = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-    length = sum(cv2.arcLength(outline, True) + 4 for outline in outlines)
-    return 2 * cv2.countNonZero(mask) / max(length, 1)
+    return cv2.countNonZero(mask) / stroke_length(outlines)
+
+
+def stroke_length(outlines: Sequence[cv2.typing.MatLike]) -> float:
+    """Half the length of the outlines, each of which runs half a pixel inside its true edge."""
+    return max(1, sum([cv2.arcLength(outline, True) + 4 for outline in outlines]) / 2)
 
 
 def square(side: int) -> Pixels:
     return np.ones((side, side), np.uint8)
 
 
+@lru_cache(maxsize=32)
 def disc(radius: int) -> Pixels:
     return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1, 2 * radius + 1))
 
@@ -131,6 +142,10 @@ def disc(radius: int) -> Pixels:
 def shrink(pixels: Pixels, side: int) -> Pixels:
     """Halve a picture until its area is at most that of a square with this side."""
     while pixels.shape[0] * pixels.shape[1] > side * side and min(pixels.shape[:2]) >= 16:
-        even = pixels[: pixels.shape[0] & ~1, : pixels.shape[1] & ~1]
-        pixels = cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        pixels = halve(pixels)
     return pixels
+
+
+def halve(pixels: Pixels) -> Pixels:
+    even = pixels[: pixels.shape[0] & ~1, : pixels.shape[1] & ~1]
+    return cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)

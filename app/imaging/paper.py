@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 
 from app.arrays import Pixels
-from app.imaging.marks import Box, above, quantiles, shrink, square, stroke_width
+from app.imaging.marks import quantiles, shrink, square
 
 _FLAT_WITHIN = 3  # grey levels
-_FAINTEST = 8  # grey levels: below this, even on a spotless background, nothing is ink
+_FAINTEST = 7  # grey levels: below this, even on a spotless background, nothing is ink
 _CUBES = np.arange(256.0) ** 3
 
 
@@ -23,13 +23,17 @@ def to_grey(pixels: Pixels) -> Pixels:
     """Brightness, unless one colour channel shows much more: yellow on white, red on green."""
     if pixels.ndim == 2:
         return pixels
+    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    darkest, brightest, _, _ = cv2.minMaxLoc(grey)
+    if brightest - darkest > 150:
+        return grey
     small = shrink(pixels, 128)
     around = cv2.blur(small, (15, 15))
     brightness = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY), cv2.cvtColor(around, cv2.COLOR_RGB2GRAY)
     shown = [channel.max() for channel in cv2.split(cv2.absdiff(small, around))]
     if max(shown) > 2 * cv2.norm(*brightness, cv2.NORM_INF) + _FLAT_WITHIN:
         return cv2.extractChannel(pixels, int(np.argmax(shown)))
-    return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    return grey
 
 
 def flat_contrast(grey: Pixels) -> Contrast | None:
@@ -59,24 +63,14 @@ def uneven_contrast(grey: Pixels) -> Contrast:
     pixels = cv2.divide(cv2.subtract(paper, grey), light, scale=brightest)
     # The lower quantiles are paper even when ink covers half of the picture.
     low, usual = quantiles(pixels, 0.08, 0.4)
-    if grey.shape[0] > 2 * grey.shape[1] and usual > 0.1 * brightest > 4 * low:
-        usual = low  # it covers more: a one, cropped close
-    floor = max(_FAINTEST, 4 * (usual - low) + 2)
+    floor = 4.0 * (usual - low) + 2
+    if min(grey.shape) < 40 or grey.shape[0] > 2 * grey.shape[1]:
+        # Cropped this close, the ink's soft edges may cover everything and pass for grain.
+        grain = cv2.mean(cv2.absdiff(grey, cv2.medianBlur(grey, 3)))[0]
+        if floor > (ceiling := max(0.4 * float(pixels.max()), 5 * grain, 20)):
+            floor, usual = ceiling, low
+    floor = max(floor, _FAINTEST)
     return Contrast(cv2.subtract(pixels, (usual,)), floor, grey)
-
-
-def close_up(grey: Pixels) -> Pixels:
-    """A drawing on a flat background, without the margins and detail that framing would discard."""
-    if min(grey.shape) < 100 or (contrast := flat_contrast(grey)) is None:
-        return grey
-    box = Box(*cv2.boundingRect(above(contrast.pixels, contrast.floor)))
-    if not box.width:
-        return grey
-    pen = stroke_width(contrast.pixels[box.slices])
-    closer = grey[box.grown(box.size // 10 + 4, grey.shape).slices]
-    if box.size > 100 and pen > 5:
-        closer = shrink(closer, max(64, round(2.5 * box.size / pen)))
-    return closer
 
 
 def _border(grey: Pixels) -> Pixels:
@@ -107,7 +101,7 @@ def _reach(grey: Pixels) -> int:
     removed nearly all the sharpness that any window can.
     """
     widest = min(max(grey.shape) // 2, 2 * min(grey.shape)) | 1
-    if widest <= 25:
+    if widest <= 13:
         return max(widest, 3)
     small = shrink(grey, 200)
     zoom = grey.shape[0] / small.shape[0]
@@ -118,7 +112,7 @@ def _reach(grey: Pixels) -> int:
         # After a pause, whatever a still wider window removes is a hard shadow or an object.
         has_paused = side > 5 and now > 0.15 * removed[-1] and then - now < 0.05 * now
         if has_paused or now >= 0.9 * removed[-1]:
-            return min(int(2 * side * zoom) | 1, widest)
+            return min(int(2.4 * side * zoom) | 1, widest)
     return widest
 
 

@@ -5,28 +5,24 @@ or damaged is left to Pillow, so nothing here decides what is accepted.
 """
 
 import struct
-from functools import lru_cache
 
 import cv2
 import numpy as np
+from PIL import Image
 from zlib_ng import zlib_ng
 
 from app.arrays import Pixels
 
-MOST_PIXELS = 1 << 20
+_MOST_PIXELS = 1 << 20
+_FEW_PIXELS = 100 * 100  # up to here, looking for work to skip costs more than the work
+_MOST_CHUNKS = 1_000
 
 _START = b"\x89PNG\r\n\x1a\n\0\0\0\x0dIHDR"
-_END = b"\0\0\0\0IEND\xae\x42\x60\x82"
 _HEADER = struct.Struct(">16sII5sI")  # start, width, height, the pixels' layout, checksum
 _CHUNK = struct.Struct(">I4s")  # length, name
-_GREY = b"\x08\0\0\0\0"
-_CHANNELS = {_GREY: 1, b"\x08\x02\0\0\0": 3, b"\x08\x06\0\0\0": 4}
+_MODES = {b"\x08\0\0\0\0": "L", b"\x08\x02\0\0\0": "RGB", b"\x08\x06\0\0\0": "RGBA"}
 _IGNORED = {b"sRGB", b"gAMA", b"cHRM", b"iCCP", b"sBIT", b"pHYs", b"bKGD", b"tIME"}
-_MOST_CHUNKS = 1_000
-_FILTERS = bytes(range(5))
-_AVERAGE = 3
-_BLOCK = 0xFFFF  # the most bytes in one of deflate's stored blocks
-_BLOCK_HEADER = struct.Struct("<?HH")
+_AVERAGE = 3  # the number of a row filter
 
 
 def plain_size(data: bytes) -> tuple[int, int] | None:
@@ -35,8 +31,8 @@ def plain_size(data: bytes) -> tuple[int, int] | None:
         start, width, height, layout, checksum = _HEADER.unpack_from(data)
         if (
             start == _START
-            and layout in _CHANNELS
-            and 0 < width * height <= MOST_PIXELS
+            and layout in _MODES
+            and 0 < width * height <= _MOST_PIXELS
             and checksum == zlib_ng.crc32(data[12:29])
         ):
             return width, height
@@ -46,64 +42,67 @@ def plain_size(data: bytes) -> tuple[int, int] | None:
 def decode_plain(data: bytes) -> tuple[Pixels, Pixels | None] | None:
     """The grey or RGB pixels and the alpha of a file that `plain_size` passed, or None."""
     _, width, height, layout, _ = _HEADER.unpack_from(data)
-    channels = _CHANNELS[layout]
-    stride = 1 + width * channels  # each row starts with the number of its filter
-    inflater = zlib_ng.decompressobj()
+    mode = _MODES[layout]
     try:
-        rows = inflater.decompress(_stream(data), height * stride + 1)
+        if mode == "L":
+            return _decode(_stream(data), mode, width, height), None
+        if width * height <= _FEW_PIXELS:
+            red, green, blue, *alpha = cv2.split(_decode(_stream(data), mode, width, height))
+        else:
+            red, green, blue, *alpha = _decode_planes(_stream(data), len(mode), width, height)
     except (ValueError, struct.error, zlib_ng.error):
         return None
-    filters = rows[::stride]
-    # libpng writes its complaints to stderr, so it is only ever given what is known to be sound.
-    if not inflater.eof or len(rows) != height * stride or filters.translate(None, _FILTERS):
-        return None
-    if channels == 1:
-        return _unfilter(rows, width, height, layout), None
-    residuals = np.ndarray((height, width, channels), np.uint8, rows, 1, (stride, channels, 1))
-    red, green, blue, *alpha = cv2.split(residuals)
-    if cv2.norm(red, green, cv2.NORM_INF) or cv2.norm(red, blue, cv2.NORM_INF):
-        pixels = _unfilter(rows, width, height, layout)
-        return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB), cv2.extractChannel(
-            pixels, 3
-        ) if alpha else None
-    # Filters treat each channel alone, so a drawing in black and white needs one of the three.
-    return _unfilter_plane(red, filters), _unfilter_plane(alpha[0], filters) if alpha else None
+    is_grey = _same(red, green) and _same(red, blue)
+    return red if is_grey else cv2.merge((red, green, blue)), alpha[0] if alpha else None
 
 
-def _unfilter_plane(residuals: Pixels, filters: bytes) -> Pixels:
+def _decode(stream: bytes, mode: str, width: int, height: int) -> Pixels:
+    """Inflate and unfilter with Pillow's codec, called as its plug-ins call it."""
+    whole = 0, 0, width, height
+    canvas = Image.core.new(mode, (width, height))
+    decoder = Image.core.zip_decoder(mode, mode)
+    decoder.setimage(canvas, whole)
+    if decoder.decode(stream) != (-1, 0):  # finished, and without error
+        raise ValueError("The rows are damaged")
+    encoder = Image.core.raw_encoder(mode, mode)
+    encoder.setimage(canvas, whole)
+    _, _, content = encoder.encode(width * height * len(mode))
+    return np.ndarray((height, width) if mode == "L" else (height, width, len(mode)), "B", content)
+
+
+def _decode_planes(stream: bytes, channels: int, width: int, height: int) -> list[Pixels]:
+    """Filters treat each channel alone, so channels that are alike need unfiltering only once."""
+    stride = 1 + width * channels  # each row starts with the number of its filter
+    inflated = zlib_ng.decompressobj().decompress(stream, height * stride + 1)
+    rows = np.frombuffer(inflated, np.uint8).reshape(height, stride)
+    residuals = cv2.split(rows[:, 1:].copy().reshape(height, width, channels))
+    planes: list[Pixels] = []
+    for residual in residuals:
+        twins = (
+            plane for plane, seen in zip(planes, residuals, strict=False) if _same(seen, residual)
+        )
+        twin = next(twins, None)
+        planes.append(_unfilter(residual, inflated[::stride]) if twin is None else twin)
+    return planes
+
+
+def _unfilter(residuals: Pixels, filters: bytes) -> Pixels:
     height, width = residuals.shape
-    # Under every filter but one, the columns after the last change are all alike. That is most
-    # of a canvas's margin, and the whole of a channel that never varies.
+    # Under every filter but one, the columns after the last change are all alike. That is a
+    # canvas's right margin, and the whole of a channel that never varies.
     left, _, changing, _ = cv2.boundingRect(residuals)
+    if not changing:
+        return residuals
     kept = width if _AVERAGE in filters else min(left + changing + 1, width)
     rows = np.column_stack((np.frombuffer(filters, np.uint8), residuals[:, :kept]))
-    plane = _unfilter(rows.tobytes(), kept, height, _GREY)
-    if kept == width:
-        return plane
-    last = cv2.resize(plane[:, -1:], (width - kept, height), interpolation=cv2.INTER_NEAREST)
-    return cv2.hconcat([plane, last])
+    plane = np.empty_like(residuals)
+    plane[:, :kept] = _decode(zlib_ng.compress(rows.data, 0), "L", kept, height)
+    plane[:, kept:] = plane[:, kept - 1 : kept].copy()
+    return plane
 
 
-def _unfilter(rows: bytes, width: int, height: int, layout: bytes) -> Pixels:
-    """Have libpng undo the filters, by handing it the rows as an uncompressed file."""
-    stream = [b"IDAT\x78\x01"]
-    for start in range(0, len(rows), _BLOCK):
-        block = rows[start : start + _BLOCK]
-        is_last = start + _BLOCK >= len(rows)
-        stream += (_BLOCK_HEADER.pack(is_last, len(block), len(block) ^ 0xFFFF), block)
-    stream.append(zlib_ng.adler32(rows).to_bytes(4, "big"))
-    file = b"".join((_preamble(width, height, layout), _chunk(b"".join(stream)), _END))
-    return cv2.imdecode(np.frombuffer(file, np.uint8), cv2.IMREAD_UNCHANGED)
-
-
-@lru_cache(maxsize=64)
-def _preamble(width: int, height: int, layout: bytes) -> bytes:
-    return _START[:8] + _chunk(struct.pack(">4sII5s", b"IHDR", width, height, layout))
-
-
-def _chunk(content: bytes) -> bytes:
-    length, checksum = len(content) - 4, zlib_ng.crc32(content)  # the name is not counted
-    return length.to_bytes(4, "big") + content + checksum.to_bytes(4, "big")
+def _same(one: Pixels, other: Pixels) -> bool:
+    return one is other or not cv2.norm(one, other, cv2.NORM_INF)
 
 
 def _stream(data: bytes) -> bytes:

@@ -9,9 +9,9 @@ from app.arrays import Pixels
 from app.errors import NoDigitError
 from app.imaging.decoding import EncodedImage, Region, decode, normalise
 from app.imaging.digit import Digit, find_digit
+from app.imaging.drawing import plain_drawing
 from app.imaging.framing import as_framed, frame_ink
 from app.imaging.ink import find_ink
-from app.imaging.paper import close_up
 
 _LEGIBLE = 7  # pixels: the least height at which a digit has a shape
 _DETAILED = 32  # pixels: a smaller digit is worth decoding again, if the file has more to give
@@ -40,19 +40,17 @@ class Preprocessing:
             return Frame(_resize(pixels, self.shape))
         if (framed := as_framed(pixels)) is not None:
             return Frame(framed)
-        if source and source.pixel_count > 2 * pixels.shape[0] * pixels.shape[1]:
-            digit = find_digit(find_ink(pixels))
-            if digit.box.size < _DETAILED:
-                digit = _look_closer(source, digit, pixels.shape)
-        else:
-            digit = find_digit(find_ink(close_up(pixels) if pixels.ndim == 2 else pixels))
+        digit = plain_drawing(pixels) or find_digit(find_ink(pixels))
+        is_reduced = source and source.pixel_count > 2 * pixels.shape[0] * pixels.shape[1]
+        if source and is_reduced and digit.box.size < _DETAILED:
+            digit = _look_closer(source, digit, pixels.shape)
         is_small = digit.box.size < min(20, max(pixels.shape) / 12)
         if digit.box.size < max(_LEGIBLE, (3.5 if is_small else 2.2) * digit.pen):
             raise NoDigitError(
                 "The image holds only specks or blots. Send a picture of one handwritten digit, "
                 f"at least {_LEGIBLE} pixels tall."
             )
-        return Frame(frame_ink(digit.ink), digit.doubtful)
+        return Frame(frame_ink(digit.ink, digit.pen), digit.doubtful)
 
 
 DIGIT = Preprocessing("digit", (28, 28))

@@ -40,6 +40,11 @@ class Rule:
     def view(self, pixels: Pixels) -> Pixels:
         return pixels.T if self.upright else pixels
 
+    def under(self, labels: NDArray[np.int32]) -> NDArray[np.int32]:
+        """What lies along the line in a map of the picture."""
+        x, y = self.path.T
+        return np.asarray(labels[x, y] if self.upright else labels[y, x])
+
     def is_no_bolder_than(self, other: "Rule") -> bool:
         return self.strength < 1.3 * other.strength and self.thickness <= other.thickness + 1
 

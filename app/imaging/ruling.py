@@ -7,6 +7,7 @@ has many like it, closes a box, is too long, or crosses the picture and is not o
 from functools import reduce
 
 import cv2
+import numpy as np
 
 from app.arrays import Pixels
 from app.imaging.marks import Box, Marks, above, quantiles, square, stroke_width
@@ -36,22 +37,35 @@ def remove_ruling(contrast: Pixels, floor: float) -> Pixels:
 
 def _suspect_extent(mask: Pixels) -> Box | None:
     """The box around the marks that could hold a printed line. Most pictures have none."""
-    boxes = []
-    for outline in cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
-        box = Box(*cv2.boundingRect(outline))
-        if box.size >= SHORTEST and (
-            box.width > 0.9 * mask.shape[1]
-            or box.height > 0.9 * mask.shape[0]
-            or box.width > max(1.6 * box.height, 0.25 * mask.shape[1])
+    outlines, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    boxes = [Box(*cv2.boundingRect(outline)) for outline in outlines]
+    tallest = max((box.height for box in boxes), default=0)
+    height, width = mask.shape
+    suspects = [
+        box
+        for outline, box in zip(outlines, boxes, strict=True)
+        if box.size >= SHORTEST
+        and (
+            box.width > min(0.9 * width, 2 * tallest, max(0.5 * width, 1.3 * box.height))
+            or box.height > 0.9 * height
             or _is_boxlike(outline, box, mask)
-        ):
-            boxes.append(box)
-    return reduce(Box.union, boxes) if boxes else None
+        )
+    ]
+    return reduce(Box.union, suspects) if suspects else None
 
 
 def _is_boxlike(outline: cv2.typing.MatLike, box: Box, mask: Pixels) -> bool:
-    enclosed = cv2.contourArea(outline)
-    return enclosed > max(0.5 * box.width * box.height, 2 * cv2.countNonZero(mask[box.slices]))
+    """Whether a mark is a rectangle, or so thin a loop that it may be one with a digit across it."""
+    enclosed, inked = cv2.contourArea(outline), cv2.countNonZero(mask[box.slices])
+    if enclosed < max(0.5 * box.width * box.height, 1.5 * inked):
+        return False
+    width, height = cv2.minAreaRect(outline)[1]
+    if enclosed > 0.88 * width * height:
+        return True
+    corners = cv2.approxPolyDP(outline, 1.5, True)[:, 0]
+    edges = np.abs(corners - np.roll(corners, 1, axis=0))
+    along, aside = edges.max(axis=1), edges.min(axis=1)
+    return bool(along[(along > box.size / 4) & (along > 5 * aside)].sum() > 1.6 * box.size)
 
 
 def _at_border(rule: Rule, contrast: Pixels) -> list[bool]:
@@ -69,7 +83,10 @@ def _ruled(rules: list[Rule], contrast: Pixels) -> list[Rule]:
     for upright in (False, True):
         parallel = [rule for rule in rules if rule.upright == upright and rule.is_thin]
         family = [rule for rule in parallel if all(_at_border(rule, contrast))]
-        if len(family) < 3 or min(contrast.shape) < 64:
+        if (
+            sum(not _hugs_border(rule, contrast, 0.04) for rule in family) < 3
+            or min(contrast.shape) < 64
+        ):
             family = parallel if len(parallel) >= 6 else []
         if not family:
             continue
@@ -162,27 +179,32 @@ def _not_of_the_pen(
         # The lines are all there is: a one or a seven, if they stand clear of the border.
         is_digit = any(rule.upright and not _hugs_border(rule, rest) for rule in suspects)
         return [] if is_digit and not is_ruled else suspects
-    mask = marks.mask(pen, Box(0, 0, *rest.shape[::-1]))
+    writing = [mark for mark in marks.all[:6] if mark.area > pen.area / 4]
+    box = reduce(Box.union, [mark.box for mark in writing], pen.box)
+    whole = Box(0, 0, *rest.shape[::-1])
+    mask = reduce(np.maximum, [marks.mask(mark, whole) for mark in writing], marks.mask(pen, whole))
     width = stroke_width(mask)
     (strength,) = quantiles(rest, 0.75, mask=mask)
-    near = cv2.dilate(mask, square(2 * thickest + 7))
+    joined = Marks(cv2.dilate(above(contrast, max(floor, strength / 3)), square(5))).labels
+    joined_to_pen = np.unique(joined[mask > 0])
+    # A digit's own stroke crosses the picture only if the crop is close round the digit.
+    close_sides = box.grown(1 + whole.size // 40, rest.shape).sides_touched(rest.shape)
     printed = []
     for rule in suspects:
-        # A digit's own stroke crosses the picture only if the crop is close all round the digit.
-        start, span = (pen.box.top, pen.box.height) if rule.upright else pen.box[::2]
-        room = rule.view(rest).shape[1]
-        leeway = 0.3 if rule.upright and not _hugs_border(rule, rest) else 0.12
-        is_cropped_close = min(start, room - start - span) < leeway * room
-        if not rule.upright:
-            is_cropped_close &= pen.box.height > 0.4 * rest.shape[0]
-        is_alike = rule.strength > 0.7 * strength and 0.55 * width < rule.thickness < 3 * width
-        is_joined = rule.view(near)[rule.path[:, 1], rule.path[:, 0]].any()
+        if rule.upright and not _hugs_border(rule, rest):  # the stem of a four can stand out far
+            is_cropped_close = min(box.top, whole.height - box.bottom) < 0.3 * whole.height
+        else:
+            is_cropped_close = close_sides > (0 if box.height > whole.height / 2 else 1)
+        leeway = 0.6 if close_sides > 1 else 1  # the crop may have cut the stroke lengthwise
+        is_alike = rule.strength > 0.7 * leeway * strength
+        is_alike &= 0.55 * leeway * width < rule.thickness < 3 * width
+        is_joined = np.isin(rule.under(joined), joined_to_pen[joined_to_pen > 0]).any()
         if not (is_cropped_close and is_alike and is_joined):
             printed.append(rule)
     return printed
 
 
-def _hugs_border(rule: Rule, contrast: Pixels) -> bool:
+def _hugs_border(rule: Rule, contrast: Pixels, within: float = 0.15) -> bool:
     height = rule.view(contrast).shape[0]
     middle = int(rule.path[rule.length // 2, 1])
-    return min(middle, height - middle) < 0.15 * height
+    return min(middle, height - middle) < within * height
