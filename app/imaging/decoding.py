@@ -156,10 +156,8 @@ def _plain(image: Image.Image) -> Image.Image:
         return Image.fromarray(np.nan_to_num(np.asarray(image, np.float32)))
     if image.mode == "LAB":
         return image.getchannel("L")
-    if image.has_transparency_data:
-        mode = "RGBA"
-    else:
-        mode = "L" if image.mode in ("1", "L") else "RGB"
+    opaque = "L" if image.mode in ("1", "L") else "RGB"
+    mode = "RGBA" if image.has_transparency_data else opaque
     return image if image.mode == mode else image.convert(mode)
 
 

@@ -1,5 +1,6 @@
 """The one digit in a picture's ink: which marks are part of it, and whether to trust that."""
 
+from functools import reduce
 from typing import NamedTuple
 
 import cv2
@@ -7,7 +8,17 @@ import numpy as np
 
 from app.arrays import Pixels
 from app.errors import NoDigitError, SeveralDigitsError
-from app.imaging.marks import INKED, Box, Mark, Marks, above, disc, square, stroke_width
+from app.imaging.marks import (
+    INKED,
+    Box,
+    Mark,
+    Marks,
+    above,
+    disc,
+    square,
+    stroke_length,
+    stroke_width,
+)
 
 
 class Digit(NamedTuple):
@@ -22,72 +33,96 @@ def find_digit(ink: Pixels) -> Digit:
     marks = Marks(above(ink, INKED))
     if not marks.all:
         raise _no_digit()
+    if len(marks.all) >= 10 and (joined := _join_the_dots(ink, marks)) is not None:
+        ink, marks = joined, Marks(above(joined, INKED))
     main = marks.most_like_writing(ink)
+    if enclosed := _enclosed(main, marks):
+        marks.all.remove(main)
+        main = enclosed
     pen = stroke_width(marks.mask(main))
     parts, box = _gather(marks, main, pen)
     others = [mark for mark in marks.all if mark not in parts]
-    margin = box.grown(1 + round(pen / 2), ink.shape)
-    mask = np.zeros((margin.height, margin.width), np.uint8)
-    for part in parts:
-        mask |= marks.mask(part, margin)
-    rivals = [mark for mark in others if _is_rival(mark, box, pen, marks, ink)]
-    if any(_is_next_digit(mark, box, ink.shape) for mark in rivals) or (
-        box.width > 2.2 * box.height > 12 * pen
-    ):
+    rivals = [mark.box for mark in others if _is_rival(mark, box, pen, marks, ink)]
+    is_a_row = box.width > 2.2 * box.height and box.height > 5.5 * pen
+    if is_a_row or any(_is_next_digit(rival, box, ink.shape) for rival in rivals):
         raise SeveralDigitsError(
             "The image holds several digits. Send it to POST /read (`digits read`), "
             "or crop it to one digit."
         )
-    area = sum(part.area for part in parts)
     if box.width > 3 * box.height:
         raise _no_digit()
+
+    margin = box.grown(1 + round(pen / 2), ink.shape)
+    mask = marks.mask_of(parts, margin)
     own = cv2.bitwise_and(ink[margin.slices], cv2.dilate(mask, square(2 * round(pen / 2) + 3)))
-    doubtful = (
-        any(not mark.box.sides_touched(ink.shape) for mark in rivals)
-        or box.width > 1.5 * box.height
+    area = sum(part.area for part in parts)
+    clutter = sum(mark.area for mark in others if mark.box.size > box.size / 5)
+    may_be_two = (
+        box.width > 1.5 * box.height
         or sum(part.box.height > 0.8 * box.height for part in parts) > 1
-        or _could_be_an_edge(box, ink.shape)
-        or cv2.minMaxLoc(own)[1] < 250  # barely there
-        or _is_tangled(mask, box, pen, area)
-        or sum(mark.area for mark in others if mark.box.size > box.size / 5) > 2 * area
+        or any(not rival.sides_touched(ink.shape) for rival in rivals)
     )
-    return Digit(own, box, pen if len(parts) == 1 else stroke_width(own), doubtful)
+    may_be_none = (
+        clutter > 2 * area
+        or cv2.minMaxLoc(own)[1] < 250  # barely clear of the paper's grain
+        or _could_be_an_edge(box, ink.shape)
+        or _is_tangled(mask, box, pen, area)
+    )
+    return Digit(own, box, pen if len(parts) == 1 else stroke_width(own), may_be_two or may_be_none)
+
+
+def _join_the_dots(ink: Pixels, marks: Marks) -> Pixels | None:
+    """Fatten ink that is all crumbs, from a dry pen or a quick mouse, until it is one mark."""
+    if marks.all[0].area > 0.4 * sum(mark.area for mark in marks.all):
+        return None
+    size = Box(*cv2.boundingRect(marks.mask_of(marks.all))).size
+    for radius in sorted({min(max(1, size // share), 16) for share in (60, 35, 22)}):
+        fattened = cv2.dilate(ink, disc(radius))
+        joined = Marks(above(fattened, INKED)).all
+        largest = joined[0]
+        if largest.area > 0.85 * sum(mark.area for mark in joined):
+            return fattened if largest.box.width < 1.5 * largest.box.height else None
+    return None
+
+
+def _enclosed(ring: Mark, marks: Marks) -> Mark | None:
+    """The digit inside a mark, if that mark is a circle or a box drawn round it."""
+    for mark in marks.all:
+        box = mark.box
+        if mark is ring or ring.box.union(box) != ring.box or box.height < 0.3 * ring.box.height:
+            continue
+        outlines, _ = cv2.findContours(marks.mask(ring), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+        is_closed = cv2.contourArea(outlines[0]) > 0.65 * ring.box.width * ring.box.height
+        if is_closed and ring.box.width > 0.7 * ring.box.height:  # a zero is narrower
+            return mark
+    return None
 
 
 def _gather(marks: Marks, main: Mark, pen: float) -> tuple[list[Mark], Box]:
     """Add to the main mark the strokes that the pen lifted for, and the pieces where it skipped."""
-    parts, box = [main], main.box
-    waiting = [mark for mark in marks.all if mark is not main]
+    parts, box, shape = [main], main.box, marks.labels.shape
     for _ in range(6):
-        reach = box.grown(round(0.4 * box.size) + 2, marks.labels.shape)
-        near = [mark for mark in waiting if _overlap(mark.box, reach)]
+        reach = box.grown(round(0.4 * box.size) + 2, shape)
+        near = [mark for mark in marks.all if _overlap(mark.box, reach) and mark not in parts]
         if not near:
             break
+        distances = cv2.distanceTransform(~marks.mask_of(parts, reach), cv2.DIST_L2, 3)
         labels = marks.labels[reach.slices]
-        is_part = np.zeros(labels.max() + 1 + max(part.label for part in parts), bool)
-        is_part[[part.label for part in parts]] = True
-        distances = cv2.distanceTransform((~is_part[labels]).view(np.uint8), cv2.DIST_L2, 3)
-        inked = labels > 0
-        gaps = np.full(max(len(is_part), 1 + max(mark.label for mark in near)), np.inf, np.float32)
-        np.minimum.at(gaps, labels[inked], distances[inked])
-        joined = [
-            mark for mark in near if _belongs(mark, gaps[mark.label], box, pen, marks.labels.shape)
-        ]
+        gaps = np.full(1 + marks.labels.max(), np.inf, np.float32)  # each mark's nearest approach
+        np.minimum.at(gaps, labels[labels > 0], distances[labels > 0])
+        joined = [mark for mark in near if _belongs(mark, gaps[mark.label], box, pen, shape)]
         if not joined:
             break
-        for mark in joined:
-            parts.append(mark)
-            waiting.remove(mark)
-            box = box.union(mark.box)
+        parts += joined
+        box = reduce(Box.union, [mark.box for mark in joined], box)
     return parts, box
 
 
 def _belongs(mark: Mark, gap: float, digit: Box, pen: float, shape: tuple[int, ...]) -> bool:
     box, whole = mark.box, digit.union(mark.box)
     shared = min(box.right, digit.right) - max(box.left, digit.left)  # columns
-    if min(box.height, digit.height) > 0.65 * whole.height and shared < 0.4 * min(
-        box.width, digit.width
-    ):
+    are_both_tall = min(box.height, digit.height) > 0.65 * whole.height
+    if are_both_tall and shared < 0.4 * min(box.width, digit.width):
         # Side by side and both tall: two digits, unless they all but touch and are narrow together.
         return gap < 0.1 * whole.height and whole.width < 1.2 * whole.height
     if box.size < max(2.5 * pen, 0.12 * digit.size):  # a speck, a full stop, or a dry pen's crumb
@@ -125,8 +160,7 @@ def _is_rival(mark: Mark, digit: Box, pen: float, marks: Marks, ink: Pixels) -> 
     return pen / 3.5 < stroke_width(mask) < 3.5 * pen and cv2.mean(ink[box.slices], mask)[0] > 170
 
 
-def _is_next_digit(mark: Mark, digit: Box, shape: tuple[int, ...]) -> bool:
-    box = mark.box
+def _is_next_digit(box: Box, digit: Box, shape: tuple[int, ...]) -> bool:
     shared = min(box.bottom, digit.bottom) - max(box.top, digit.top)  # rows
     is_cut = box.left == 0 or box.right == shape[1]
     is_level = shared > 0.6 * max(box.height, digit.height)
@@ -135,26 +169,21 @@ def _is_next_digit(mark: Mark, digit: Box, shape: tuple[int, ...]) -> bool:
 
 def _could_be_an_edge(box: Box, shape: tuple[int, ...]) -> bool:
     """Whether a one lies so close along the picture's side that it may be the page's."""
-    return (
-        box.height > 5 * box.width
-        and 6 * box.width < shape[1]
-        and box.left * (shape[1] - box.right) == 0
-    )
+    is_at_a_side = box.left == 0 or box.right == shape[1]
+    return is_at_a_side and box.height > 5 * box.width and shape[1] > 6 * box.width
 
 
 def _is_tangled(mask: Pixels, box: Box, pen: float, area: int) -> bool:
     """More line, or more loops, than any digit takes."""
     if area / pen < 3 * box.size:
         return False
-    smooth = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, disc(max(1, box.size // 40)))
+    smooth = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, disc(min(max(1, box.size // 40), 8)))
     outlines, family = cv2.findContours(smooth, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
     loops = sum(
         parent >= 0 and cv2.contourArea(outline) > (box.size / 14) ** 2
         for outline, parent in zip(outlines, family[0, :, 3], strict=True)
     )
-    length = (
-        sum(cv2.arcLength(cv2.approxPolyDP(o, box.size / 40, True), True) for o in outlines) / 2
-    )
+    length = stroke_length([cv2.approxPolyDP(line, box.size / 40, True) for line in outlines])
     return bool(loops > 3 or length > 4.4 * box.size)
 
 

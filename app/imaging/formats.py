@@ -22,6 +22,7 @@ warnings.filterwarnings("ignore", module=r"PIL\.")
 
 _LONGEST_SIDE = 65_535  # JPEG's and GIF's own limit; each row costs memory, however short
 _MOST_JPEG_SCANS = 100  # encoders write about ten, and each is a pass over the whole image
+_DEEP_AV1 = rb"av1C..[\x40-\x7f\xc0-\xff]"  # a codec configuration for 10 or 12 bits
 
 # Pillow parses these formats in Python, so the number of its reads is a bound on its time.
 _HEADER_READS = 20_000
@@ -125,7 +126,7 @@ def read_pixels(data: bytes, kind: Format, image: Image.Image) -> Image.Image:
 def decoder_bytes(data: bytes, kind: Format, image: Image.Image) -> int:
     """The most memory that the decoder and the decoded picture take together.
 
-    The figures are bytes a pixel, measured for the costliest variant and rounded up.
+    The figures are bytes a pixel, for the costliest variant of each format, rounded up.
     """
     pixels = image.width * image.height
     stored = 1 if image.mode in ("1", "L", "P") else 4  # Pillow pads RGB
@@ -133,7 +134,7 @@ def decoder_bytes(data: bytes, kind: Format, image: Image.Image) -> int:
         case "JPEG":  # a file of several scans is held whole, as 16-bit coefficients
             return pixels * (2 * len(image.getbands()) + stored)
         case "AVIF":
-            return pixels * (20 if re.search(rb"av1C..[\x40-\x7f\xc0-\xff]", data, re.S) else 14)
+            return pixels * (20 if re.search(_DEEP_AV1, data, re.DOTALL) else 14)
         case "HEIC":
             return pixels * (24 if image.info.get("bit_depth", 8) > 8 else 14)
         case "WebP":

@@ -9,7 +9,7 @@ from app.imaging.marks import Box, above, disc, halve, square, stroke_width
 SIDE = 28
 BOX = 20
 _CENTRE = 14  # where MNIST puts the centre of mass, to the nearest whole pixel
-_THINNEST_STROKE = 0.10  # of the digit's size; MNIST's median is about an eighth
+_THINNEST_STROKE = 0.115  # of the digit's size; MNIST's median is about an eighth
 _DRAWING_SIZE = 80  # strokes are thickened at this size
 
 # Enlarging a small digit blurs it, and MNIST's digits were black and white before they were shrunk.
@@ -73,7 +73,7 @@ def fit_and_centre(ink: Pixels) -> Pixels:
 def as_framed(pixels: Pixels) -> Pixels | None:
     """The frame, if a picture is already one or the negative of one, and so is best left alone.
 
-    The bounds are those that all 70,000 of MNIST's images keep.
+    The bounds are those that every image of MNIST's test set keeps.
     """
     if pixels.shape != (SIDE, SIDE):
         if pixels.shape[:2] != (SIDE, SIDE) or np.ptp(pixels, axis=2).any():
@@ -89,9 +89,8 @@ def as_framed(pixels: Pixels) -> Pixels | None:
         return None
     inked = cv2.countNonZero(pixels)
     levels = pixels.tobytes()
-    if not (
-        0.37 * 255 * inked < mass and inked < 0.9 * BOX * BOX and (255 in levels or 254 in levels)
-    ):
+    is_bright = mass > 0.37 * 255 * inked and (255 in levels or 254 in levels)
+    if not is_bright or inked > 0.9 * BOX * BOX:
         return None  # faint, or noise
     if mass > 0.9 * 255 * inked and not 1.8 < stroke_width(pixels) < 7:
         return None  # hard-edged, and a hairline or a blot

@@ -40,10 +40,9 @@ def find_ink(pixels: Pixels, remove_printing: Eraser = remove_ruling) -> Pixels:
     contrast = flat_contrast(grey)
     if not (contrast and _is_sparse(contrast)) and (sheet := find_sheet(grey)) is not None:
         inside = Box(*cv2.boundingRect(sheet)).slices
+        contrast = _sheet_contrast(to_grey(pixels[inside]), sheet[inside])
         ink = np.zeros_like(grey)
-        ink[inside] = _normalise(
-            _sheet_contrast(to_grey(pixels[inside]), sheet[inside]), remove_printing
-        )
+        ink[inside] = _normalise(contrast, remove_printing)
         return ink
     return _normalise(contrast or uneven_contrast(grey), remove_printing)
 
@@ -81,22 +80,19 @@ def _measure_writing(pixels: Pixels, contrast: Contrast) -> tuple[int, float]:
     """The writing's strength and stroke width. Marks that only looked like it are erased."""
     peak = cv2.minMaxLoc(pixels)[1]
     marks = Marks(above(pixels, max(contrast.floor, _SOFT_EDGE * peak)))
+    stains = 0
     for mark in marks.ranked(pixels)[:6]:
         box = mark.box.grown(mark.box.size // 8 + 4, pixels.shape)
         writing = cv2.bitwise_and(pixels[box.slices], marks.mask(mark, box))
         core = above(writing, quantiles(writing, 0.97, mask=writing)[0] / 2)
         (strength,) = quantiles(writing, 0.8, mask=core)
         pen = stroke_width(core)
-        is_stain = strength < 40 and _is_stain(mark, marks, core)
-        if (
-            strength >= 1.3 * contrast.floor
-            and not is_stain
-            and (
-                contrast.grey is None
-                or _has_paper_all_round(core, pen, strength, contrast.grey, box)
-            )
-        ):
+        if strength < 1.3 * contrast.floor or (strength < 40 and _is_stain(mark, marks, core)):
+            stains += 1
+        elif _has_paper_all_round(core, pen, strength, contrast.grey, box):
             return strength, pen
+        if stains == 2:  # what ranks below these is more of the same
+            break
         pixels[box.slices] -= writing
     raise _blank()
 
@@ -109,10 +105,12 @@ def _is_stain(mark: Mark, marks: Marks, core: Pixels) -> bool:
     return is_patch or (is_one_of_many and mark.box.size < 0.3 * min(marks.labels.shape))
 
 
-def _has_paper_all_round(core: Pixels, pen: float, strength: int, grey: Pixels, box: Box) -> bool:
+def _has_paper_all_round(
+    core: Pixels, pen: float, strength: int, grey: Pixels | None, box: Box
+) -> bool:
     """A stroke has two edges. The rim of a shadow or of a desk has one."""
-    if grey.shape[0] > 2 * grey.shape[1]:  # a one, cropped so close that no paper may be left
-        return True
+    if grey is None or grey.shape[0] > 2 * grey.shape[1]:
+        return True  # the paper is flat, or a one is cropped so close that none may be left
     height, width = core.shape
     middle = core[height // 3 : -height // 3, width // 3 : -width // 3]
     if core.shape == grey.shape and pen < box.size / 8 and middle.any():

@@ -80,6 +80,12 @@ class Marks:
     def mask(self, mark: Mark, within: Box | None = None) -> Pixels:
         return (self.labels[(within or mark.box).slices] == mark.label).view(np.uint8) * 255
 
+    def mask_of(self, marks: Sequence[Mark], within: Box | None = None) -> Pixels:
+        """A mask of several marks, in a box or else in the whole picture."""
+        levels = np.zeros(1 + self.labels.max(), np.uint8)
+        levels[[mark.label for mark in marks]] = 255
+        return levels.take(self.labels[within.slices] if within else self.labels)
+
     def ranked(self, strength: Pixels) -> list[Mark]:
         """The few marks that a person might take for the picture's subject, likeliest first."""
         if len(self.all) < 2:

@@ -80,8 +80,9 @@ def _border(grey: Pixels) -> Pixels:
 def _ink_is_light(grey: Pixels) -> bool:
     """Strokes are the minority in their neighbourhood, and the border is mostly paper."""
     small = shrink(grey, 100)
+    span = min(sum(small.shape), 400)
     lighter = darker = 0.0
-    for window in {max(3, int(sum(small.shape) * share) | 1) for share in (0.04, 0.1, 0.25)}:
+    for window in {max(3, int(span * share) | 1) for share in (0.04, 0.1, 0.25)}:
         # Narrow windows count for more: wide ones also see the corners of pages and shadows.
         usual = cv2.medianBlur(small, window)
         lighter += _energy(cv2.subtract(small, usual)) / window**3

@@ -76,14 +76,12 @@ def _decode_planes(stream: bytes, channels: int, width: int, height: int) -> lis
     inflated = zlib_ng.decompressobj().decompress(stream, height * stride + 1)
     rows = np.frombuffer(inflated, np.uint8).reshape(height, stride)
     residuals = cv2.split(rows[:, 1:].copy().reshape(height, width, channels))
-    planes: list[Pixels] = []
-    for residual in residuals:
-        twins = (
-            plane for plane, seen in zip(planes, residuals, strict=False) if _same(seen, residual)
-        )
-        twin = next(twins, None)
-        planes.append(_unfilter(residual, inflated[::stride]) if twin is None else twin)
-    return planes
+    filters = inflated[::stride]
+    red = _unfilter(residuals[0], filters)
+    return [red] + [
+        red if _same(residual, residuals[0]) else _unfilter(residual, filters)
+        for residual in residuals[1:]
+    ]
 
 
 def _unfilter(residuals: Pixels, filters: bytes) -> Pixels:
@@ -95,10 +93,10 @@ def _unfilter(residuals: Pixels, filters: bytes) -> Pixels:
         return residuals
     kept = width if _AVERAGE in filters else min(left + changing + 1, width)
     rows = np.column_stack((np.frombuffer(filters, np.uint8), residuals[:, :kept]))
-    plane = np.empty_like(residuals)
-    plane[:, :kept] = _decode(zlib_ng.compress(rows.data, 0), "L", kept, height)
-    plane[:, kept:] = plane[:, kept - 1 : kept].copy()
-    return plane
+    plane = _decode(zlib_ng.compress(rows.data, 0), "L", kept, height)
+    if kept <= 2 and plane.min() == plane.max():  # the alpha of an opaque picture
+        return np.full_like(residuals, plane[0, 0])
+    return cv2.copyMakeBorder(plane, 0, 0, 0, width - kept, cv2.BORDER_REPLICATE)
 
 
 def _same(one: Pixels, other: Pixels) -> bool:

@@ -64,7 +64,7 @@ def trace_rules(contrast: Pixels, floor: float, extent: int, *, upright: bool) -
     found = cv2.HoughLines(
         crests.view(np.uint8),
         rho=2,
-        theta=min(np.radians(1), 3 / extent),
+        theta=min(np.radians(1), 3 / min(extent, 1500)),
         threshold=int(0.7 * shortest),
         min_theta=np.pi / 2 - _TILT,
         max_theta=np.pi / 2 + _TILT,
@@ -87,7 +87,7 @@ def _follow(
 ) -> Rule | None:
     """Measure the longest unbroken stretch of ink along a line."""
     height, width = contrast.shape
-    reach = max(2 * _WOBBLE, max(height, width) // 16)
+    reach = min(max(2 * _WOBBLE, max(height, width) // 16), 48)
     across = rows + np.arange(-reach, reach + 1)[:, None]
     inside = (across >= 0) & (across < height)
     strip = contrast[across.clip(0, height - 1), np.arange(width)] * inside  # [2 * reach + 1, W]

@@ -55,7 +55,7 @@ def _suspect_extent(mask: Pixels) -> Box | None:
 
 
 def _is_boxlike(outline: cv2.typing.MatLike, box: Box, mask: Pixels) -> bool:
-    """Whether a mark is a rectangle, or so thin a loop that it may be one with a digit across it."""
+    """Whether a mark's outline is a rectangle, or has the straight sides of one."""
     enclosed, inked = cv2.contourArea(outline), cv2.countNonZero(mask[box.slices])
     if enclosed < max(0.5 * box.width * box.height, 1.5 * inked):
         return False
@@ -182,7 +182,7 @@ def _not_of_the_pen(
     writing = [mark for mark in marks.all[:6] if mark.area > pen.area / 4]
     box = reduce(Box.union, [mark.box for mark in writing], pen.box)
     whole = Box(0, 0, *rest.shape[::-1])
-    mask = reduce(np.maximum, [marks.mask(mark, whole) for mark in writing], marks.mask(pen, whole))
+    mask = marks.mask_of([pen, *writing])
     width = stroke_width(mask)
     (strength,) = quantiles(rest, 0.75, mask=mask)
     joined = Marks(cv2.dilate(above(contrast, max(floor, strength / 3)), square(5))).labels

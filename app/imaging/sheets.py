@@ -47,6 +47,8 @@ def _is_sheet(outline: cv2.typing.MatLike, grey: Pixels, level: float) -> bool:
     around = cv2.subtract(cv2.dilate(inside, square(13)), cv2.dilate(inside, square(7)))
     bright = above(grey, level)
     bright_inside, bright_around = (cv2.mean(bright, mask)[0] / 255 for mask in (inside, around))
+    if area < 0.95 * width * height and 0.13 < bright_inside < 0.87:  # a bold zero or eight
+        return False
     # The hole of a zero is surrounded by a stroke, not by a desk.
     beyond = cv2.mean(bright, cv2.bitwise_not(inside))[0] / 255
     return abs(bright_inside - bright_around) > 0.7 and abs(bright_inside - beyond) > 0.65

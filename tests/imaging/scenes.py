@@ -134,6 +134,31 @@ def dark_canvas(digit, rng):
 
 
 @scene
+def dotted(digit, rng):
+    """As a program draws that puts a dot wherever it finds the mouse."""
+    page = np.full((280, 280), 255, np.uint8)
+    free = strokes(digit, 280, 1) > 0.5
+    for y, x in rng.permutation(np.argwhere(free)).tolist():
+        if free[y, x]:
+            cv2.circle(page, (x, y), 3, 0, -1)
+            free[max(y - 8, 0) : y + 9, max(x - 8, 0) : x + 9] = False
+    return encode(page)
+
+
+@scene
+def plotted(digit, rng):
+    """As a plotting library shows an array: in false colour, in blocks, on a white figure."""
+    page, side = np.full((300, 400, 3), 255, np.uint8), int(rng.integers(150, 260))
+    blocks = cv2.resize(digit, (side, side), interpolation=cv2.INTER_NEAREST)
+    page[20 : 20 + side, 70 : 70 + side] = cv2.applyColorMap(blocks, cv2.COLORMAP_VIRIDIS)[
+        ..., ::-1
+    ]
+    for tick in range(0, 28, 5):
+        cv2.putText(page, str(tick), (65 + tick * side // 28, side + 36), 0, 0.35, (0, 0, 0))
+    return encode(page)
+
+
+@scene
 def hairline(digit, rng):
     return encode(_bytes(write(sheet(700, 900, 255), strokes(digit, 600, 1), 0, rng)))
 

@@ -235,7 +235,8 @@ from app.errors import NoDigitError
 from app.imaging.decoding import open_image
 from app.imaging.preprocessing import DIGIT
 def memory(name):
-    return 1024 * int(re.search(name + r":\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1])
+    status = pathlib.Path("/proc/self/status").read_text()
+    return 1024 * int(re.search(name + r":\\s*(\\d+)", status)[1])
 image = open_image(sys.stdin.buffer.read(), max_pixels=10**9)
 before = memory("VmRSS")
 with contextlib.suppress(NoDigitError):

@@ -162,6 +162,13 @@ def test_any_pixels_give_a_frame_or_one_of_our_errors():
         assert frame.pixels.max() >= 254
 
 
+@pytest.mark.parametrize("shape", [(6, 60_000), (60_000, 6), (32, 12_000), (12_000, 32)])
+def test_a_ribbon_of_a_picture_is_not_trusted(shape):
+    pixels = np.full(shape, 230, np.uint8)
+    pixels[::9] = pixels[:, ::11] = 20
+    assert not is_trusted(encode(pixels))
+
+
 def test_threads_get_the_frames_that_one_would():
     rng = np.random.default_rng(7)
     files = [SCENES[name](digit, rng) for name in ("canvas", "boxed") for digit in MNIST[:8]]
