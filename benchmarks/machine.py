@@ -133,9 +133,12 @@ def stop(programs: Sequence[Program]) -> None:
         program.send_signal(signal.SIGCONT)
         with suppress(psutil.NoSuchProcess):
             program.process.terminate()
-    for survivor in psutil.wait_procs(members, timeout=_STOP_SECONDS)[1]:
-        with suppress(psutil.NoSuchProcess):
-            survivor.kill()
+    try:
+        psutil.wait_procs(members, timeout=_STOP_SECONDS)
+    finally:  # even after an impatient Ctrl-C
+        for member in members:
+            with suppress(psutil.NoSuchProcess):
+                member.kill()
 
 
 def export_onnx(file: Path) -> None:

@@ -152,7 +152,7 @@ def _predict_once(folder: Path) -> Cost:
         peaks: dict[int, float] = {}
         while command.process.poll() is None:
             peaks |= _peak_megabytes(command)
-            time.sleep(0.03)
+            time.sleep(0.05)
         seconds, cpu_seconds = time.perf_counter() - started, sum(os.times()[2:4]) - cpu_before
         output = command.output()
     answers, _ = json.JSONDecoder().raw_decode(output, output.index("{"))
@@ -176,7 +176,8 @@ def _peak_megabytes(program: Program) -> dict[int, float]:
 def _canvases(count: int) -> Iterator[tuple[str, bytes]]:
     """Named by class folder. Drawing them takes longer than reading them, so they repeat."""
     test_set, random = load_test_set(), np.random.default_rng(0)
-    drawn = [samples.canvas_png(digit, random) for digit in test_set.pixels[:_DISTINCT_CANVASES]]
+    digits = test_set.pixels[: min(count, _DISTINCT_CANVASES)]
+    drawn = [samples.canvas_png(digit, random) for digit in digits]
     for number in range(count):
         index = number % len(drawn)
         yield f"{test_set.labels[index]}/{number:06}.png", drawn[index]
