@@ -57,7 +57,7 @@ def with_total(groups: dict[str, list[Outcome]]) -> dict[str, list[Outcome]]:
 
 
 def real_images(client: httpx.Client, folder: Path) -> None:
-    sources = defaultdict(list)
+    sources: dict[str, list[Outcome]] = defaultdict(list)
     for path in sorted(folder.glob("*/[0-9]/[!.]*")):
         sources[path.parts[-3]] += ask(client, [(path.read_bytes(), int(path.parent.name))])
     if not sources:

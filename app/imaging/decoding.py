@@ -7,9 +7,8 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image
 
-from app.arrays import Pixels
 from app.errors import EmptyImageError, TooLargeError
-from app.imaging import formats, png
+from app.imaging import Raster, formats, png
 from app.imaging.transparency import flatten
 
 WORKING_PIXELS = 400_000
@@ -40,7 +39,7 @@ class EncodedImage(NamedTuple):
 
 
 class Picture(NamedTuple):
-    pixels: Pixels  # grey [H, W] or RGB [H, W, 3]
+    pixels: Raster  # grey [H, W] or RGB [H, W, 3]
     width: int  # of the upright original
     height: int
 
@@ -115,7 +114,7 @@ def decode(
     return Picture(normalise(np.ascontiguousarray(pixels), working_pixels), width, height)
 
 
-def normalise(pixels: Pixels, working_pixels: int = WORKING_PIXELS) -> Pixels:
+def normalise(pixels: Raster, working_pixels: int = WORKING_PIXELS) -> Raster:
     """Grey, RGB or RGBA pixels of any size to grey or RGB ones of the working size."""
     if pixels.ndim == 3 and pixels.shape[2] == 4:
         pixels = flatten(cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB), cv2.extractChannel(pixels, 3))
@@ -140,7 +139,7 @@ def _orientation(image: Image.Image) -> int:
 
 def _reduce(
     image: Image.Image, across: tuple[float, float], down: tuple[float, float], working_pixels: int
-) -> Pixels:
+) -> Raster:
     left, right = int(across[0] * image.width), math.ceil(across[1] * image.width)
     top, bottom = int(down[0] * image.height), math.ceil(down[1] * image.height)
     factor = _factor((right - left) * (bottom - top), working_pixels)
@@ -161,7 +160,7 @@ def _plain(image: Image.Image) -> Image.Image:
     return image if image.mode == mode else image.convert(mode)
 
 
-def _eight_bit(pixels: np.ndarray, mode: str) -> Pixels:
+def _eight_bit(pixels: np.ndarray, mode: str) -> Raster:
     """Deep files seldom say how much of their range they use: 12 bits of 16 are common."""
     peak = float(np.nan_to_num(pixels.max()))
     white = 1 if mode == "F" and peak <= 1 else max(255, 2 ** int(peak).bit_length() - 1)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from app.arrays import Pixels
 from app.errors import NoDigitError, SeveralDigitsError
+from app.imaging import Raster
 from app.imaging.marks import (
     INKED,
     Box,
@@ -22,13 +22,13 @@ from app.imaging.marks import (
 
 
 class Digit(NamedTuple):
-    ink: Pixels  # its own marks alone
+    ink: Raster  # its own marks alone
     box: Box  # where it is in the picture
     pen: float  # the width of its strokes
     doubtful: bool
 
 
-def find_digit(ink: Pixels) -> Digit:
+def find_digit(ink: Raster) -> Digit:
     """Raises SeveralDigitsError if there are clearly more, and NoDigitError if clearly none."""
     marks = Marks(above(ink, INKED))
     if not marks.all:
@@ -65,13 +65,13 @@ def find_digit(ink: Pixels) -> Digit:
     may_be_none = (
         clutter > 2 * area
         or cv2.minMaxLoc(own)[1] < 250  # barely clear of the paper's grain
-        or _could_be_an_edge(box, ink.shape)
+        or _could_be_an_edge(mask, box, ink.shape)
         or _is_tangled(mask, box, pen, area)
     )
     return Digit(own, box, pen if len(parts) == 1 else stroke_width(own), may_be_two or may_be_none)
 
 
-def _join_the_dots(ink: Pixels, marks: Marks) -> Pixels | None:
+def _join_the_dots(ink: Raster, marks: Marks) -> Raster | None:
     """Fatten ink that is all crumbs, from a dry pen or a quick mouse, until it is one mark."""
     if marks.all[0].area > 0.4 * sum(mark.area for mark in marks.all):
         return None
@@ -151,7 +151,7 @@ def _overlap(one: Box, other: Box) -> bool:
     )
 
 
-def _is_rival(mark: Mark, digit: Box, pen: float, marks: Marks, ink: Pixels) -> bool:
+def _is_rival(mark: Mark, digit: Box, pen: float, marks: Marks, ink: Raster) -> bool:
     """Whether a mark that is not part of the digit could be another."""
     box = mark.box
     if box.height < 0.5 * digit.height or box.width > 3 * box.height or box.size < 4 * pen:
@@ -167,13 +167,18 @@ def _is_next_digit(box: Box, digit: Box, shape: tuple[int, ...]) -> bool:
     return is_level and (not is_cut or box.width > max(0.8 * digit.width, 0.4 * box.height))
 
 
-def _could_be_an_edge(box: Box, shape: tuple[int, ...]) -> bool:
-    """Whether a one lies so close along the picture's side that it may be the page's."""
+def _could_be_an_edge(mask: Raster, box: Box, shape: tuple[int, ...]) -> bool:
+    """Whether ink follows the picture's border so closely that it may be a page's or a window's."""
+    if not box.sides_touched(shape):
+        return False
+    if box.size > 0.8 * max(shape) and min(box.width, box.height) > 40:
+        inner = mask[box.height // 8 : -box.height // 8, box.width // 8 : -box.width // 8]
+        return cv2.countNonZero(inner) < 0.05 * cv2.countNonZero(mask)
     is_at_a_side = box.left == 0 or box.right == shape[1]
     return is_at_a_side and box.height > 5 * box.width and shape[1] > 6 * box.width
 
 
-def _is_tangled(mask: Pixels, box: Box, pen: float, area: int) -> bool:
+def _is_tangled(mask: Raster, box: Box, pen: float, area: int) -> bool:
     """More line, or more loops, than any digit takes."""
     if area / pen < 3 * box.size:
         return False

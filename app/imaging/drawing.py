@@ -5,13 +5,13 @@ It takes only pictures that leave nothing to decide. All others go the long way.
 
 import cv2
 
-from app.arrays import Pixels
+from app.imaging import Raster
 from app.imaging.digit import Digit
 from app.imaging.marks import INKED, Box, above, stroke_length
 from app.imaging.paper import flat_contrast, to_grey
 
 
-def plain_drawing(pixels: Pixels) -> Digit | None:
+def plain_drawing(pixels: Raster) -> Digit | None:
     if min(pixels.shape[:2]) < 100 or (contrast := flat_contrast(to_grey(pixels))) is None:
         return None
     peak = cv2.minMaxLoc(contrast.pixels)[1]

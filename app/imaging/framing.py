@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from app.arrays import Pixels
+from app.imaging import Raster
 from app.imaging.marks import Box, above, disc, halve, square, stroke_width
 
 SIDE = 28
@@ -20,7 +20,7 @@ _ROWS, _COLUMNS = np.indices((SIDE, SIDE), np.float32).reshape(2, -1) - _CENTRE
 _MOMENTS = np.stack([np.ones_like(_ROWS), _COLUMNS, _ROWS])
 
 
-def frame_ink(ink: Pixels, pen: float | None = None) -> Pixels:
+def frame_ink(ink: Raster, pen: float | None = None) -> Raster:
     """Frame one digit's ink [H, W], with anything that is not part of it set to zero.
 
     `pen` is the width of its strokes, for a caller that has measured it already.
@@ -45,11 +45,11 @@ def frame_ink(ink: Pixels, pen: float | None = None) -> Pixels:
     return fit_and_centre(ink)
 
 
-def _padded(ink: Pixels, margin: int) -> Pixels:
+def _padded(ink: Raster, margin: int) -> Raster:
     return cv2.copyMakeBorder(ink, margin, margin, margin, margin, cv2.BORDER_CONSTANT)
 
 
-def fit_and_centre(ink: Pixels) -> Pixels:
+def fit_and_centre(ink: Raster) -> Raster:
     """Scale ink [H, W] of any size, zero where there is none, into a 28x28 frame."""
     frame = np.zeros((SIDE, SIDE), np.uint8)
     x, y, width, height = cv2.boundingRect(above(ink, cv2.minMaxLoc(ink)[1] / 4))
@@ -70,7 +70,7 @@ def fit_and_centre(ink: Pixels) -> Pixels:
     return frame
 
 
-def as_framed(pixels: Pixels) -> Pixels | None:
+def as_framed(pixels: Raster) -> Raster | None:
     """The frame, if a picture is already one or the negative of one, and so is best left alone.
 
     The bounds are those that every image of MNIST's test set keeps.

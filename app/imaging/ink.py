@@ -5,8 +5,8 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from app.arrays import Pixels
 from app.errors import NoDigitError
+from app.imaging import Raster
 from app.imaging.marks import (
     INKED,
     Box,
@@ -14,6 +14,7 @@ from app.imaging.marks import (
     Marks,
     above,
     quantiles,
+    scalar,
     shrink,
     square,
     stroke_width,
@@ -24,12 +25,12 @@ from app.imaging.sheets import find_sheet
 
 __all__ = ["INKED", "find_ink"]
 
-Eraser = Callable[[Pixels, float], Pixels]  # takes printed lines off a contrast map with a floor
+Eraser = Callable[[Raster, float], Raster]  # takes printed lines off a contrast map with a floor
 
 _SOFT_EDGE = 0.15  # of a stroke's strength; anything fainter is paper
 
 
-def find_ink(pixels: Pixels, remove_printing: Eraser = remove_ruling) -> Pixels:
+def find_ink(pixels: Raster, remove_printing: Eraser = remove_ruling) -> Raster:
     """How strongly each pixel of a grey or RGB picture is inked: 0 for paper, 255 for a stroke.
 
     Shadows, ruling and boxes count as paper. Raises NoDigitError if there is nothing else.
@@ -54,7 +55,7 @@ def _is_sparse(contrast: Contrast) -> bool:
     return cv2.countNonZero(mask) < 0.55 * width * height
 
 
-def _sheet_contrast(grey: Pixels, sheet: Pixels) -> Contrast:
+def _sheet_contrast(grey: Raster, sheet: Raster) -> Contrast:
     # The paper's own shading is carried outwards, so that the sheet's edge casts no false ink.
     small, known = shrink(grey, 48), above(shrink(sheet, 48), 254)
     paper = cv2.inpaint(small, cv2.bitwise_not(known), 2, cv2.INPAINT_NS)
@@ -63,7 +64,7 @@ def _sheet_contrast(grey: Pixels, sheet: Pixels) -> Contrast:
     return contrast._replace(pixels=cv2.bitwise_and(contrast.pixels, sheet))
 
 
-def _normalise(contrast: Contrast, remove_printing: Eraser) -> Pixels:
+def _normalise(contrast: Contrast, remove_printing: Eraser) -> Raster:
     """Scale contrast so that the writing, faint or bold, is at full strength."""
     floor = contrast.floor
     pixels = remove_printing(contrast.pixels, floor)
@@ -72,11 +73,11 @@ def _normalise(contrast: Contrast, remove_printing: Eraser) -> Pixels:
     # A pen presses unevenly, so each stretch of a stroke is measured against its own crest.
     crest = cv2.dilate(pixels, square(2 * round(pen) + 3))
     # Ink that barely clears the paper's grain is left short of full strength.
-    crest = cv2.max(cv2.min(crest, (strength,)), (max(0.6 * strength, 2 * floor),))
+    crest = cv2.max(cv2.min(crest, scalar(strength)), scalar(max(0.6 * strength, 2 * floor)))
     return cv2.divide(pixels, crest, scale=255)
 
 
-def _measure_writing(pixels: Pixels, contrast: Contrast) -> tuple[int, float]:
+def _measure_writing(pixels: Raster, contrast: Contrast) -> tuple[int, float]:
     """The writing's strength and stroke width. Marks that only looked like it are erased."""
     peak = cv2.minMaxLoc(pixels)[1]
     marks = Marks(above(pixels, max(contrast.floor, _SOFT_EDGE * peak)))
@@ -97,16 +98,18 @@ def _measure_writing(pixels: Pixels, contrast: Contrast) -> tuple[int, float]:
     raise _blank()
 
 
-def _is_stain(mark: Mark, marks: Marks, core: Pixels) -> bool:
+def _is_stain(mark: Mark, marks: Marks, core: Raster) -> bool:
     """Whether a faint mark is a patch rather than a line, or is lost in the paper's mottling."""
     depth = cv2.minMaxLoc(cv2.distanceTransform(core, cv2.DIST_L2, 3))[1]
-    is_patch = depth > max(3, mark.box.size / 7)
+    hull = cv2.contourArea(cv2.convexHull(cv2.findNonZero(marks.mask(mark))))
+    is_compact = mark.area > max(0.7 * hull, 0.15 * mark.box.size**2)
+    is_patch = depth > 3 and (is_compact or depth > mark.box.size / 7)
     is_one_of_many = sum(other.area > mark.area / 3 for other in marks.all) > 4
-    return is_patch or (is_one_of_many and mark.box.size < 0.3 * min(marks.labels.shape))
+    return is_patch or (is_one_of_many and mark.box.size < 0.45 * min(marks.labels.shape))
 
 
 def _has_paper_all_round(
-    core: Pixels, pen: float, strength: int, grey: Pixels | None, box: Box
+    core: Raster, pen: float, strength: int, grey: Raster | None, box: Box
 ) -> bool:
     """A stroke has two edges. The rim of a shadow or of a desk has one."""
     if grey is None or grey.shape[0] > 2 * grey.shape[1]:
@@ -118,7 +121,9 @@ def _has_paper_all_round(
     step = 2 + round(min(pen, box.size / 6) / 2)
     core = cv2.copyMakeBorder(core, step, step, step, step, cv2.BORDER_CONSTANT)
     patch = cv2.copyMakeBorder(grey[box.slices], step, step, step, step, cv2.BORDER_REPLICATE)
-    ring = cv2.subtract(*(cv2.dilate(core, square(2 * reach + 1)) for reach in (step, step - 1)))
+    ring = cv2.subtract(
+        cv2.dilate(core, square(2 * step + 1)), cv2.dilate(core, square(2 * step - 1))
+    )
     rise = cv2.subtract(patch, cv2.erode(patch, square(2 * step + 3)))
     (usual,) = quantiles(rise, 0.75, mask=ring)
     return usual > 0.2 * strength and cv2.mean(above(rise, 0.2 * usual), ring)[0] > 0.68 * 255

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from app.arrays import Pixels
+from app.imaging import Raster
 
 INKED = 100  # ink stronger than this is part of a stroke; weaker ink is a stroke's soft edge
 
@@ -63,7 +63,7 @@ class Marks:
 
     _MOST = 200  # any beyond these are specks
 
-    def __init__(self, mask: Pixels) -> None:
+    def __init__(self, mask: Raster) -> None:
         used = Box(*cv2.boundingRect(mask))
         self.labels = np.zeros(mask.shape, np.int32)
         self.all: list[Mark] = []
@@ -77,26 +77,27 @@ class Marks:
             for label, row in zip(order.tolist(), stats[order].tolist(), strict=True)
         ]
 
-    def mask(self, mark: Mark, within: Box | None = None) -> Pixels:
-        return (self.labels[(within or mark.box).slices] == mark.label).view(np.uint8) * 255
+    def mask(self, mark: Mark, within: Box | None = None) -> Raster:
+        is_mark: Raster = self.labels[(within or mark.box).slices] == mark.label
+        return is_mark.view(np.uint8) * 255
 
-    def mask_of(self, marks: Sequence[Mark], within: Box | None = None) -> Pixels:
+    def mask_of(self, marks: Sequence[Mark], within: Box | None = None) -> Raster:
         """A mask of several marks, in a box or else in the whole picture."""
         levels = np.zeros(1 + self.labels.max(), np.uint8)
         levels[[mark.label for mark in marks]] = 255
         return levels.take(self.labels[within.slices] if within else self.labels)
 
-    def ranked(self, strength: Pixels) -> list[Mark]:
+    def ranked(self, strength: Raster) -> list[Mark]:
         """The few marks that a person might take for the picture's subject, likeliest first."""
         if len(self.all) < 2:
             return self.all
         longest = sorted(self.all, key=lambda mark: -mark.box.size)[:12]
         return sorted(longest, key=lambda mark: -self._prominence(mark, strength))
 
-    def most_like_writing(self, strength: Pixels) -> Mark:
+    def most_like_writing(self, strength: Raster) -> Mark:
         return self.ranked(strength)[0]
 
-    def _prominence(self, mark: Mark, strength: Pixels) -> float:
+    def _prominence(self, mark: Mark, strength: Raster) -> float:
         box, mask, (height, width) = mark.box, self.mask(mark), strength.shape
         extent = min(box.size, 1.5 * box.height)  # a dash is no digit, however long
         score = extent * math.sqrt(cv2.mean(strength[box.slices], mask)[0])
@@ -109,22 +110,22 @@ class Marks:
             score *= 0.05 if is_cut else 0.4
         elif is_cut:
             score *= 0.6
-        return score
+        return float(score)
 
 
-def above(pixels: Pixels, level: float) -> Pixels:
+def above(pixels: Raster, level: float) -> Raster:
     """A mask of the pixels brighter than a level."""
     return cv2.threshold(pixels, level, 255, cv2.THRESH_BINARY)[1]
 
 
-def quantiles(pixels: Pixels, *shares: float, mask: Pixels | None = None) -> list[int]:
+def quantiles(pixels: Raster, *shares: float, mask: Raster | None = None) -> list[int]:
     """The levels below which these shares of the pixels lie."""
     counts = cv2.calcHist([pixels], [0], mask, [256], [0, 256]).cumsum()
     levels: list[int] = counts.searchsorted([share * counts[-1] for share in shares]).tolist()
     return levels
 
 
-def stroke_width(ink: Pixels) -> float:
+def stroke_width(ink: Raster) -> float:
     """The mean width of the strokes in pixels: their area over their length."""
     mask = above(ink, INKED)
     outlines, _ = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
@@ -136,22 +137,27 @@ def stroke_length(outlines: Sequence[cv2.typing.MatLike]) -> float:
     return max(1, sum([cv2.arcLength(outline, True) + 4 for outline in outlines]) / 2)
 
 
-def square(side: int) -> Pixels:
+def scalar(level: float) -> Raster:
+    """One level, in the form that OpenCV's arithmetic takes."""
+    return np.full((4, 1), level, np.float64)
+
+
+def square(side: int) -> Raster:
     return np.ones((side, side), np.uint8)
 
 
 @lru_cache(maxsize=32)
-def disc(radius: int) -> Pixels:
+def disc(radius: int) -> Raster:
     return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1, 2 * radius + 1))
 
 
-def shrink(pixels: Pixels, side: int) -> Pixels:
+def shrink(pixels: Raster, side: int) -> Raster:
     """Halve a picture until its area is at most that of a square with this side."""
     while pixels.shape[0] * pixels.shape[1] > side * side and min(pixels.shape[:2]) >= 16:
         pixels = halve(pixels)
     return pixels
 
 
-def halve(pixels: Pixels) -> Pixels:
+def halve(pixels: Raster) -> Raster:
     even = pixels[: pixels.shape[0] & ~1, : pixels.shape[1] & ~1]
     return cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from app.arrays import Pixels
-from app.imaging.marks import quantiles, shrink, square
+from app.imaging import Raster
+from app.imaging.marks import quantiles, scalar, shrink, square
 
 _FLAT_WITHIN = 3  # grey levels
 _FAINTEST = 7  # grey levels: below this, even on a spotless background, nothing is ink
@@ -14,12 +14,12 @@ _CUBES = np.arange(256.0) ** 3
 
 
 class Contrast(NamedTuple):
-    pixels: Pixels  # [H, W], zero on paper
+    pixels: Raster  # [H, W], zero on paper
     floor: float  # the paper's own grain and noise reach this high
-    grey: Pixels | None = None  # the picture with its ink dark, where the paper is uneven
+    grey: Raster | None = None  # the picture with its ink dark, where the paper is uneven
 
 
-def to_grey(pixels: Pixels) -> Pixels:
+def to_grey(pixels: Raster) -> Raster:
     """Brightness, unless one colour channel shows much more: yellow on white, red on green."""
     if pixels.ndim == 2:
         return pixels
@@ -36,7 +36,7 @@ def to_grey(pixels: Pixels) -> Pixels:
     return grey
 
 
-def flat_contrast(grey: Pixels) -> Contrast | None:
+def flat_contrast(grey: Raster) -> Contrast | None:
     """The short way, for a picture whose whole border is one colour."""
     border = _border(grey)
     darkest, brightest, _, _ = cv2.minMaxLoc(border)
@@ -44,11 +44,11 @@ def flat_contrast(grey: Pixels) -> Contrast | None:
         return None
     least, most, _, _ = cv2.minMaxLoc(grey)
     if most - brightest > darkest - least:
-        return Contrast(cv2.subtract(grey, (brightest,)), _FAINTEST)
-    return Contrast(cv2.subtract((darkest,), grey), _FAINTEST)
+        return Contrast(cv2.subtract(grey, scalar(brightest)), _FAINTEST)
+    return Contrast(cv2.subtract(scalar(darkest), grey), _FAINTEST)
 
 
-def uneven_contrast(grey: Pixels) -> Contrast:
+def uneven_contrast(grey: Raster) -> Contrast:
     """Estimate the paper by closing over the strokes, and measure each pixel against it."""
     if _ink_is_light(grey):
         grey = cv2.bitwise_not(grey)
@@ -70,14 +70,14 @@ def uneven_contrast(grey: Pixels) -> Contrast:
         if floor > (ceiling := max(0.4 * float(pixels.max()), 5 * grain, 20)):
             floor, usual = ceiling, low
     floor = max(floor, _FAINTEST)
-    return Contrast(cv2.subtract(pixels, (usual,)), floor, grey)
+    return Contrast(cv2.subtract(pixels, scalar(usual)), floor, grey)
 
 
-def _border(grey: Pixels) -> Pixels:
+def _border(grey: Raster) -> Raster:
     return np.concatenate((grey[0], grey[-1], grey[:, 0], grey[:, -1]))
 
 
-def _ink_is_light(grey: Pixels) -> bool:
+def _ink_is_light(grey: Raster) -> bool:
     """Strokes are the minority in their neighbourhood, and the border is mostly paper."""
     small = shrink(grey, 100)
     span = min(sum(small.shape), 400)
@@ -95,7 +95,7 @@ def _ink_is_light(grey: Pixels) -> bool:
     return by_strokes + by_border + by_custom > 0
 
 
-def _reach(grey: Pixels) -> int:
+def _reach(grey: Raster) -> int:
     """A window wide enough to close over every stroke, and too narrow to close over a shadow.
 
     Strokes have sharp edges and shadows soft ones, so the window grows until closing has
@@ -105,7 +105,7 @@ def _reach(grey: Pixels) -> int:
     if widest <= 13:
         return max(widest, 3)
     small = shrink(grey, 200)
-    zoom = grey.shape[0] / small.shape[0]
+    zoom: float = grey.shape[0] / small.shape[0]
     sides = [side for side in (5, 9, 15, 25, 41, 67) if side * zoom < widest] or [3]
     sharpness = _sharpness(small)
     removed = [sharpness - _sharpness(_closed(small, side)) for side in sides]
@@ -117,17 +117,17 @@ def _reach(grey: Pixels) -> int:
     return widest
 
 
-def _closed(grey: Pixels, side: int) -> Pixels:
+def _closed(grey: Raster, side: int) -> Raster:
     """A closing in which whatever runs off the picture, such as a desk, goes on for ever."""
     half = side // 2
     padded = cv2.copyMakeBorder(grey, half, half, half, half, cv2.BORDER_REPLICATE)
     return cv2.morphologyEx(padded, cv2.MORPH_CLOSE, square(side))[half:-half, half:-half]
 
 
-def _sharpness(grey: Pixels) -> float:
+def _sharpness(grey: Raster) -> float:
     return _energy(cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, square(3)))
 
 
-def _energy(differences: Pixels) -> float:
+def _energy(differences: Raster) -> float:
     """A sum of cubes, in which a few bold pixels outweigh any amount of grain."""
     return float(cv2.calcHist([differences], [0], None, [256], [0, 256]).ravel() @ _CUBES)

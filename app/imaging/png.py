@@ -8,10 +8,10 @@ import struct
 
 import cv2
 import numpy as np
-from PIL import Image
+from PIL import _imaging as pillow_core
 from zlib_ng import zlib_ng
 
-from app.arrays import Pixels
+from app.imaging import Raster
 
 _MOST_PIXELS = 1 << 20
 _FEW_PIXELS = 100 * 100  # up to here, looking for work to skip costs more than the work
@@ -39,7 +39,7 @@ def plain_size(data: bytes) -> tuple[int, int] | None:
     return None
 
 
-def decode_plain(data: bytes) -> tuple[Pixels, Pixels | None] | None:
+def decode_plain(data: bytes) -> tuple[Raster, Raster | None] | None:
     """The grey or RGB pixels and the alpha of a file that `plain_size` passed, or None."""
     _, width, height, layout, _ = _HEADER.unpack_from(data)
     mode = _MODES[layout]
@@ -50,27 +50,27 @@ def decode_plain(data: bytes) -> tuple[Pixels, Pixels | None] | None:
             red, green, blue, *alpha = cv2.split(_decode(_stream(data), mode, width, height))
         else:
             red, green, blue, *alpha = _decode_planes(_stream(data), len(mode), width, height)
-    except (ValueError, struct.error, zlib_ng.error):
+    except (ValueError, struct.error, zlib_ng.error):  # type: ignore[misc]  # its stub is wrong
         return None
     is_grey = _same(red, green) and _same(red, blue)
     return red if is_grey else cv2.merge((red, green, blue)), alpha[0] if alpha else None
 
 
-def _decode(stream: bytes, mode: str, width: int, height: int) -> Pixels:
+def _decode(stream: bytes, mode: str, width: int, height: int) -> Raster:
     """Inflate and unfilter with Pillow's codec, called as its plug-ins call it."""
     whole = 0, 0, width, height
-    canvas = Image.core.new(mode, (width, height))
-    decoder = Image.core.zip_decoder(mode, mode)
+    canvas = pillow_core.new(mode, (width, height))
+    decoder = pillow_core.zip_decoder(mode, mode)
     decoder.setimage(canvas, whole)
     if decoder.decode(stream) != (-1, 0):  # finished, and without error
         raise ValueError("The rows are damaged")
-    encoder = Image.core.raw_encoder(mode, mode)
+    encoder = pillow_core.raw_encoder(mode, mode)
     encoder.setimage(canvas, whole)
     _, _, content = encoder.encode(width * height * len(mode))
     return np.ndarray((height, width) if mode == "L" else (height, width, len(mode)), "B", content)
 
 
-def _decode_planes(stream: bytes, channels: int, width: int, height: int) -> list[Pixels]:
+def _decode_planes(stream: bytes, channels: int, width: int, height: int) -> list[Raster]:
     """Filters treat each channel alone, so channels that are alike need unfiltering only once."""
     stride = 1 + width * channels  # each row starts with the number of its filter
     inflated = zlib_ng.decompressobj().decompress(stream, height * stride + 1)
@@ -84,7 +84,7 @@ def _decode_planes(stream: bytes, channels: int, width: int, height: int) -> lis
     ]
 
 
-def _unfilter(residuals: Pixels, filters: bytes) -> Pixels:
+def _unfilter(residuals: Raster, filters: bytes) -> Raster:
     height, width = residuals.shape
     # Under every filter but one, the columns after the last change are all alike. That is a
     # canvas's right margin, and the whole of a channel that never varies.
@@ -99,7 +99,7 @@ def _unfilter(residuals: Pixels, filters: bytes) -> Pixels:
     return cv2.copyMakeBorder(plane, 0, 0, 0, width - kept, cv2.BORDER_REPLICATE)
 
 
-def _same(one: Pixels, other: Pixels) -> bool:
+def _same(one: Raster, other: Raster) -> bool:
     return one is other or not cv2.norm(one, other, cv2.NORM_INF)
 
 

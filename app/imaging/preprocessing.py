@@ -7,6 +7,7 @@ import cv2
 
 from app.arrays import Pixels
 from app.errors import NoDigitError
+from app.imaging import Raster
 from app.imaging.decoding import EncodedImage, Region, decode, normalise
 from app.imaging.digit import Digit, find_digit
 from app.imaging.drawing import plain_drawing
@@ -35,7 +36,7 @@ class Preprocessing:
         """Prepare grey [H, W], RGB [H, W, 3] or RGBA [H, W, 4] pixels."""
         return self._prepare(normalise(pixels), None)
 
-    def _prepare(self, pixels: Pixels, source: EncodedImage | None) -> Frame:
+    def _prepare(self, pixels: Raster, source: EncodedImage | None) -> Frame:
         if self.kind == "resize":
             return Frame(_resize(pixels, self.shape))
         if (framed := as_framed(pixels)) is not None:
@@ -63,7 +64,7 @@ def _look_closer(source: EncodedImage, digit: Digit, shape: tuple[int, ...]) -> 
     return closer._replace(doubtful=closer.doubtful or digit.doubtful)
 
 
-def _resize(pixels: Pixels, shape: tuple[int, ...]) -> Pixels:
+def _resize(pixels: Raster, shape: tuple[int, ...]) -> Raster:
     if pixels.ndim != len(shape):
         pixels = cv2.cvtColor(
             pixels, cv2.COLOR_RGB2GRAY if pixels.ndim == 3 else cv2.COLOR_GRAY2RGB

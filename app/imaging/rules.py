@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from app.arrays import Pixels
+from app.imaging import Raster
 
 SHORTEST = 20  # pixels
 
@@ -37,7 +37,7 @@ class Rule:
         ends: list[list[int]] = self.path[[0, -1]].tolist()
         return ends
 
-    def view(self, pixels: Pixels) -> Pixels:
+    def view(self, pixels: Raster) -> Raster:
         return pixels.T if self.upright else pixels
 
     def under(self, labels: NDArray[np.int32]) -> NDArray[np.int32]:
@@ -55,7 +55,7 @@ class Rule:
         return bool(max(abs(x - along), abs(y - level)) <= slack + self.thickness)
 
 
-def trace_rules(contrast: Pixels, floor: float, extent: int, *, upright: bool) -> list[Rule]:
+def trace_rules(contrast: Raster, floor: float, extent: int, *, upright: bool) -> list[Rule]:
     """Find the long, nearly level lines."""
     smooth = cv2.blur(contrast, (5, 3), borderType=cv2.BORDER_CONSTANT)
     padded = cv2.copyMakeBorder(smooth, 1, 1, 0, 0, cv2.BORDER_CONSTANT)
@@ -83,7 +83,7 @@ def trace_rules(contrast: Pixels, floor: float, extent: int, *, upright: bool) -
 
 
 def _follow(
-    contrast: Pixels, rows: NDArray[np.int32], floor: float, shortest: int, upright: bool
+    contrast: Raster, rows: NDArray[np.int32], floor: float, shortest: int, upright: bool
 ) -> Rule | None:
     """Measure the longest unbroken stretch of ink along a line."""
     height, width = contrast.shape
@@ -116,7 +116,7 @@ def _beyond_a_gap(solid: NDArray[np.bool_], middle: int, wobble: int) -> NDArray
     return np.asarray(counts[0] + counts[1])
 
 
-def erase_rules(contrast: Pixels, rules: list[Rule]) -> Pixels:
+def erase_rules(contrast: Raster, rules: list[Rule]) -> Raster:
     """Along each line, keep only what is darker or thicker than the line."""
     if rules:
         contrast = contrast.copy()

@@ -9,12 +9,12 @@ from functools import reduce
 import cv2
 import numpy as np
 
-from app.arrays import Pixels
+from app.imaging import Raster
 from app.imaging.marks import Box, Marks, above, quantiles, square, stroke_width
 from app.imaging.rules import SHORTEST, Rule, erase_rules, trace_rules
 
 
-def remove_ruling(contrast: Pixels, floor: float) -> Pixels:
+def remove_ruling(contrast: Raster, floor: float) -> Raster:
     """Erase printed lines from a contrast map, keeping the strokes that cross or follow them."""
     if min(contrast.shape) < 30:
         return contrast
@@ -35,7 +35,7 @@ def remove_ruling(contrast: Pixels, floor: float) -> Pixels:
     return erase_rules(contrast, _not_of_the_pen(lone, contrast, floor, bool(printed)))
 
 
-def _suspect_extent(mask: Pixels) -> Box | None:
+def _suspect_extent(mask: Raster) -> Box | None:
     """The box around the marks that could hold a printed line. Most pictures have none."""
     outlines, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     boxes = [Box(*cv2.boundingRect(outline)) for outline in outlines]
@@ -54,7 +54,7 @@ def _suspect_extent(mask: Pixels) -> Box | None:
     return reduce(Box.union, suspects) if suspects else None
 
 
-def _is_boxlike(outline: cv2.typing.MatLike, box: Box, mask: Pixels) -> bool:
+def _is_boxlike(outline: cv2.typing.MatLike, box: Box, mask: Raster) -> bool:
     """Whether a mark's outline is a rectangle, or has the straight sides of one."""
     enclosed, inked = cv2.contourArea(outline), cv2.countNonZero(mask[box.slices])
     if enclosed < max(0.5 * box.width * box.height, 1.5 * inked):
@@ -68,16 +68,17 @@ def _is_boxlike(outline: cv2.typing.MatLike, box: Box, mask: Pixels) -> bool:
     return bool(along[(along > box.size / 4) & (along > 5 * aside)].sum() > 1.6 * box.size)
 
 
-def _at_border(rule: Rule, contrast: Pixels) -> list[bool]:
+def _at_border(rule: Rule, contrast: Raster) -> list[bool]:
     """For each end of a line, whether it leaves the picture."""
     height, width = rule.view(contrast).shape
+    at_a_side = [min(y, height - 1 - y) <= 1 for _, y in rule.ends]
     return [
-        min(x, width - 1 - x) <= 1 + width // 25 or min(y, height - 1 - y) <= 1
-        for x, y in rule.ends
+        min(x, width - 1 - x) <= 1 + width // 25 or (slips_out and not all(at_a_side))
+        for (x, _), slips_out in zip(rule.ends, at_a_side, strict=True)
     ]
 
 
-def _ruled(rules: list[Rule], contrast: Pixels) -> list[Rule]:
+def _ruled(rules: list[Rule], contrast: Raster) -> list[Rule]:
     """Lines that are more of a kind than any digit has."""
     printed = []
     for upright in (False, True):
@@ -131,7 +132,7 @@ def _boxes(rules: list[Rule]) -> list[Rule]:
     ]
 
 
-def _underlines(rules: list[Rule], contrast: Pixels, floor: float) -> list[Rule]:
+def _underlines(rules: list[Rule], contrast: Raster, floor: float) -> list[Rule]:
     """Level lines much longer than the writing is tall."""
     level = [rule for rule in rules if rule.is_thin and not rule.upright]
     if not level:
@@ -140,7 +141,7 @@ def _underlines(rules: list[Rule], contrast: Pixels, floor: float) -> list[Rule]
     return [rule for rule in level if rule.length > 2 * tallest]
 
 
-def _crossing_the_picture(rules: list[Rule], contrast: Pixels) -> list[Rule]:
+def _crossing_the_picture(rules: list[Rule], contrast: Raster) -> list[Rule]:
     """Lines from border to border, or from the border to another that reaches it."""
     leaving = [
         rule
@@ -165,7 +166,7 @@ def _crossing_the_picture(rules: list[Rule], contrast: Pixels) -> list[Rule]:
 
 
 def _not_of_the_pen(
-    suspects: list[Rule], contrast: Pixels, floor: float, is_ruled: bool
+    suspects: list[Rule], contrast: Raster, floor: float, is_ruled: bool
 ) -> list[Rule]:
     """Judge lone lines by the writing that is left without them."""
     if not suspects:
@@ -204,7 +205,7 @@ def _not_of_the_pen(
     return printed
 
 
-def _hugs_border(rule: Rule, contrast: Pixels, within: float = 0.15) -> bool:
+def _hugs_border(rule: Rule, contrast: Raster, within: float = 0.15) -> bool:
     height = rule.view(contrast).shape[0]
     middle = int(rule.path[rule.length // 2, 1])
-    return min(middle, height - middle) < within * height
+    return bool(min(middle, height - middle) < within * height)

@@ -3,11 +3,11 @@
 import cv2
 import numpy as np
 
-from app.arrays import Pixels
+from app.imaging import Raster
 from app.imaging.marks import above, shrink, square
 
 
-def find_sheet(grey: Pixels) -> Pixels | None:
+def find_sheet(grey: Raster) -> Raster | None:
     """A mask of the inside of a page on a desk, a card, or a window's canvas, if there is one."""
     if min(grey.shape) < 48:
         return None
@@ -30,7 +30,7 @@ def find_sheet(grey: Pixels) -> Pixels | None:
     return None
 
 
-def _is_sheet(outline: cv2.typing.MatLike, grey: Pixels, level: float) -> bool:
+def _is_sheet(outline: cv2.typing.MatLike, grey: Raster, level: float) -> bool:
     area = cv2.contourArea(outline)
     width, height = cv2.minAreaRect(outline)[1]
     if (

@@ -3,11 +3,11 @@
 import cv2
 import numpy as np
 
-from app.arrays import Pixels
+from app.imaging import Raster
 from app.imaging.marks import above
 
 
-def flatten(colours: Pixels, alpha: Pixels) -> Pixels:
+def flatten(colours: Raster, alpha: Raster) -> Raster:
     """Make grey or RGB pixels opaque."""
     least, most, _, _ = cv2.minMaxLoc(alpha)
     if least == most:  # opaque, or written by a program that leaves the channel at zero

@@ -85,7 +85,12 @@ def test_the_digit_is_recovered_from_each_scene(name):
     assert sum(frame.doubtful for frame in frames) <= 2
 
 
-@pytest.mark.parametrize("name", SCENES)
+def test_an_empty_window_is_not_trusted():
+    rng = np.random.default_rng(3)
+    assert not any(is_trusted(SCENES["screenshot"](0 * SEVEN, rng)) for _ in range(3))
+
+
+@pytest.mark.parametrize("name", [name for name in SCENES if name != "screenshot"])
 def test_a_scene_with_nothing_written_on_it_has_no_digit(name):
     rng = np.random.default_rng(3)
     for _ in range(2):
