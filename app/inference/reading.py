@@ -96,9 +96,16 @@ def _choose(proposal: Proposal, probabilities: Floats, classifier: Classifier) -
         # What else the line's ink might have been still counts against it.
         share = line.confidence / float(probabilities[line.rows[0]].max())
         return lone._replace(confidence=lone.confidence * share, doubtful=line.doubtful)
-    if line.confidence < 0.3 and not classifier.uncertain(lone.confidence, proposal.lone.doubtful):
-        return lone._replace(confidence=lone.confidence * (1 - line.confidence), doubtful=True)
-    return line
+    if classifier.uncertain(lone.confidence, proposal.lone.doubtful):
+        return line
+    # /predict would be sure of one digit, so there is doubt unless separators explain it.
+    if len(line.rows) == 1:
+        signs_confidence = line.confidence / float(probabilities[line.rows[0]].max())
+        if signs_confidence > 0.7:
+            return line
+    elif line.confidence > 0.8:
+        return line._replace(doubtful=True)
+    return lone._replace(confidence=lone.confidence * (1 - line.confidence), doubtful=True)
 
 
 def _best_line(lattice: Lattice, probabilities: Floats, labels: list[str]) -> _Choice:

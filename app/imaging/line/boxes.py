@@ -1,4 +1,4 @@
-"""The boxes and combs that a form prints to keep digits apart. Left in, each wall reads as a one."""
+"""The boxes and combs that keep a form's digits apart. Left in, each wall reads as a one."""
 
 from typing import NamedTuple
 

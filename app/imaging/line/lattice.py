@@ -14,7 +14,13 @@ from app.imaging.framing import frame_ink
 from app.imaging.line.layout import HEIGHT, Line, no_number
 from app.imaging.line.pieces import Piece, bounds_of, by_blot, cut_into_pieces, rejoined
 from app.imaging.line.priors import parting_priors, shape_prior
-from app.imaging.line.separators import Separator, is_slash, pen_area, read_separator
+from app.imaging.line.separators import (
+    Separator,
+    has_dash_attached,
+    is_slash,
+    pen_area,
+    read_separator,
+)
 from app.imaging.marks import square, stroke_width
 
 MAX_RUN = 8  # pieces in one digit
@@ -64,7 +70,11 @@ def build_lattice(line: Line) -> tuple[Lattice, list[Pixels], NDArray[np.float64
     ]
     # A gap much wider than the others parts two numbers, which must not pass for one.
     is_parted = bool(gaps) and max(gaps) > 2 + 2 * min(gaps) * (len(gaps) > 1)
-    doubtful = line.doubtful or is_parted or any(is_slash(blot, tall) for blot in tall)
+    doubtful = (
+        line.doubtful
+        or is_parted
+        or any(is_slash(blot, tall) or has_dash_attached(blot, stroke) for blot in tall)
+    )
     return Lattice(candidates, separators, doubtful), frames, np.array(bounds)
 
 

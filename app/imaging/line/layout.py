@@ -30,7 +30,7 @@ class Line(NamedTuple):
     box: Box  # in the picture
     height: int  # of a typical digit there
     specks: list[float]  # the areas of blots that were left out, in pixels of this ink
-    doubtful: bool  # something large was left out
+    doubtful: bool  # something that may matter was left out
 
 
 def find_line(ink: Pixels) -> Line:
@@ -45,6 +45,10 @@ def find_line(ink: Pixels) -> Line:
     if height < 4:
         raise no_number()
     near = _near(marks.all, row, height)
+    clipped = np.array([mark.box.sides_touched(ink.shape) > 0 for mark in marks.all])
+    # If the digits have a margin, whatever small thing the border cuts belongs to something else.
+    clipped &= near & (not any(mark.box.sides_touched(ink.shape) for mark in row))
+    near &= ~clipped
     members = list(compress(marks.all, near))
     strays = list(compress(marks.all, ~near))
 
@@ -57,7 +61,9 @@ def find_line(ink: Pixels) -> Line:
     upright, to_picture = _stand_up(writing, height, _tilt(row, height))
     to_picture[:, 2] += box.left, box.top
     specks = [mark.area * (HEIGHT / height) ** 2 for mark in strays]
-    doubtful = any(mark.box.height > _TALL * height for mark in strays)
+    doubtful = any(mark.box.height > _TALL * height for mark in strays) or any(
+        _shared_height(mark, other) > 0 for mark in compress(marks.all, clipped) for other in row
+    )
     return Line(upright, to_picture, box, height, specks, doubtful)
 
 
@@ -177,7 +183,7 @@ def _excess_width(ink: Pixels) -> float:
 
 
 def _excess_slant(points: NDArray[np.float64]) -> float:
-    """How much more the writing leans than the model is used to. Upright ink piles up in columns."""
+    """How much more the writing leans than the model is used to. Upright ink piles up."""
     x, y = points[::3].T
     columns = x + _SLANTS[:, None] * y
     columns = (columns - columns.min()).astype(int)

@@ -1,5 +1,6 @@
 """A line's ink in pieces so small that none should belong to two digits."""
 
+from itertools import accumulate
 from typing import NamedTuple
 
 import cv2
@@ -54,12 +55,17 @@ def cut_into_pieces(ink: Pixels, least_area: float) -> list[Piece]:
     _check_count(int(stats[wide, 2].sum() / (0.4 * HEIGHT)))
     seams = dict(zip(wide, find_seams([shapes[blot] for blot in wide]), strict=True))
     uncut = np.empty((0, len(ink)), np.intp)
-    placed = []
-    for blot, shape in shapes.items():
-        pieces = _split(shape, seams.get(blot, uncut), blot, int(stats[blot, 0]), least_area)
-        places = np.maximum.accumulate([_place(piece) for piece in pieces])
-        placed += zip(places.tolist(), pieces, strict=True)
-    _check_count(len(placed))
+    groups = [
+        _split(shape, seams.get(blot, uncut), blot, int(stats[blot, 0]), least_area)
+        for blot, shape in shapes.items()
+    ]
+    _check_count(sum(map(len, groups)))
+    cut = [rejoined(pieces) for pieces in groups if len(pieces) > 1]
+    placed: list[tuple[float, Piece]] = []
+    for pieces in groups:
+        placed += zip(
+            accumulate((_place(piece, cut) for piece in pieces), max), pieces, strict=True
+        )
     return [piece for _, piece in sorted(placed, key=lambda pair: pair[0])]
 
 
@@ -108,8 +114,16 @@ def _split(
     return pieces
 
 
-def _place(piece: Piece) -> float:
-    """A loose bar counts from near its left end: a five's often reaches over the next digit."""
-    if piece.whole and piece.height < _TALL and piece.width > piece.height:
-        return piece.left + 0.15 * piece.width
-    return float(piece.columns.mean())
+def _place(piece: Piece, cut_blots: list[Piece]) -> float:
+    """Where a piece comes in reading order: at its centre, as a rule."""
+    centre = float(piece.columns.mean())
+    if not piece.whole or piece.height >= _TALL:
+        return centre
+    for blot in cut_blots:
+        # A point tucked under the bar of a seven comes before all of the seven.
+        if blot.left < centre < blot.right and 2 * piece.top > blot.top + blot.bottom:
+            beside = blot.columns[blot.rows > piece.top - HEIGHT / 4]
+            if len(beside) and not beside.min() < centre < beside.max():
+                return blot.left if centre <= beside.min() else blot.right
+    # The loose bar of a five often reaches over the next digit.
+    return piece.left + 0.15 * piece.width if piece.width > piece.height else centre

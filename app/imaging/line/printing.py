@@ -19,10 +19,9 @@ from app.imaging.ruling import remove_ruling
 
 def remove_printing(contrast: Pixels, floor: float) -> Pixels:
     """Take everything but the handwriting out of a contrast map."""
-    level, bold = cv2.threshold(contrast, 0, 255, cv2.THRESH_OTSU)
-    if not (level and cv2.countNonZero(bold)):
-        level, bold = 0, above(contrast, 0)
-    (pen,) = quantiles(contrast, 0.8, mask=bold)
+    (pen,) = quantiles(contrast, 0.8, mask=cv2.threshold(contrast, 0, 255, cv2.THRESH_OTSU)[1])
+    if not pen:
+        return contrast
     floor = max(0.7 * floor, 0.2 * pen)
     contrast = erase_rules(contrast, box_walls(contrast, floor))
     rules = _level_rules(contrast, floor)
@@ -82,9 +81,8 @@ def _could_hold_rule(box: Box, contrast: Pixels) -> bool:
 
 def _is_even(rule: Rule, contrast: Pixels) -> bool:
     """Whether a line is inked all along, and mostly has paper on one side at least."""
-    x, y = rule.path.T
     reach = rule.thickness // 2 + 3
-    strip = np.pad(contrast, ((reach, reach), (0, 0)))[y + np.arange(2 * reach + 1)[:, None], x]
+    strip = _beside(rule, contrast, reach)
     inked = strip > rule.strength / 2
     unbroken = inked[reach - 1 : reach + 2].any(axis=0).mean()
     return bool(
@@ -94,6 +92,13 @@ def _is_even(rule: Rule, contrast: Pixels) -> bool:
 
 def _at_its_faintest(rule: Rule, contrast: Pixels) -> Rule:
     """Digits may stand on most of a line, and their ink is not the line's."""
-    x, y = rule.path.T
-    crest = contrast[(y + np.arange(-1, 2)[:, None]).clip(0, len(contrast) - 1), x].max(axis=0)
+    crest = _beside(rule, contrast, 1).max(axis=0)
     return replace(rule, strength=float(np.quantile(crest, 0.25)))
+
+
+def _beside(rule: Rule, contrast: Pixels, reach: int) -> Pixels:
+    """The rows within reach of a level line, straightened: [2 * reach + 1, length]."""
+    x, y = rule.path.T
+    rows = y + np.arange(-reach, reach + 1)[:, None]
+    inside = rows.clip(0, len(contrast) - 1)
+    return np.asarray(contrast[inside, x] * (rows == inside), np.uint8)

@@ -14,7 +14,7 @@ from app.imaging.digit import find_digit
 from app.imaging.framing import as_framed
 from app.imaging.ink import find_ink
 from app.imaging.line.lattice import Lattice, build_lattice
-from app.imaging.line.layout import LEGIBLE, Line, find_line, no_number
+from app.imaging.line.layout import LEGIBLE, MAX_LENGTH, Line, find_line, no_number, too_long
 from app.imaging.line.printing import remove_printing
 from app.imaging.marks import Box
 from app.imaging.preprocessing import DIGIT, Frame
@@ -37,6 +37,8 @@ def propose(image: EncodedImage) -> Proposal:
     picture = decode(image)
     if (framed := as_framed(picture.pixels)) is not None:
         return _lone_proposal(Frame(framed), Box(*cv2.boundingRect(framed)), picture)
+    if picture.width > MAX_LENGTH * picture.height:
+        raise too_long()
     try:
         line, region, shape = _find_line(image, picture)
         lattice, frames, bounds = build_lattice(line)

@@ -17,11 +17,7 @@ class Separator(NamedTuple):
     sign: str  # empty for a speck
     certainty: float  # that it is this sign, given that it is no digit nor part of one
     prior: float  # log odds against its being a digit or part of one
-
-    @property
-    def is_plain(self) -> bool:
-        """Whether a reading that does without it cannot be trusted."""
-        return bool(self.sign) and self.certainty > 0.9 and self.prior > 3
+    is_plain: bool = False  # a reading that makes it part of a digit cannot be trusted
 
 
 class _Setting(NamedTuple):
@@ -71,12 +67,21 @@ def is_slash(blot: Piece, tall: list[Piece]) -> bool:
     heights = sorted(other.height for other in tall if other.blot != blot.blot)
     if (
         len(heights) < 2
-        or blot.height < 1.1 * heights[-1]
+        or blot.height < 1.07 * heights[-1]
         or blot.blot in (tall[0].blot, tall[-1].blot)
     ):
         return False
     return bool(
-        blot.width > 0.3 * blot.height and np.corrcoef(blot.rows, blot.columns)[0, 1] < -0.9
+        blot.width > 0.25 * blot.height and np.corrcoef(blot.rows, blot.columns)[0, 1] < -0.9
+    )
+
+
+def has_dash_attached(blot: Piece, stroke: float) -> bool:
+    """Whether a blot starts with a level stroke at half height, longer than a seven's crossbar."""
+    rows = blot.rows[blot.columns < blot.left + 0.25 * blot.height] - blot.top
+    is_level = np.ptp(rows) < stroke + 0.1 * blot.height
+    return bool(
+        is_level and 0.3 < rows.mean() / blot.height < 0.75 and blot.width > 0.6 * blot.height
     )
 
 
@@ -108,7 +113,7 @@ def _flat(mark: _Setting) -> Separator:
         return Separator("", 0.5, -4)
     certainty = 1 - 0.5 * max(ramp(mark.level, 0.75, 0.9), ramp(mark.covered, 0.2, 0.5))
     prior = 4 * ramp(abs(mark.level - 0.55), 0.35, 0.2) - 6 * mark.covered
-    return Separator("-", certainty, prior)
+    return Separator("-", certainty, prior, prior > 2)
 
 
 def _low(mark: _Setting, lookalikes: int) -> Separator:
@@ -133,14 +138,17 @@ def _low(mark: _Setting, lookalikes: int) -> Separator:
         ramp(lookalikes, 0, 3),
         ramp(abs(tail - 0.5), 0.25, 0),
         ramp(mark.hemmed, 0.6, 1),
+        0.3 * ramp(mark.covered, 0.7, 1),
         ramp(mark.level, 0.72, 0.62),
     )
-    return Separator("," if tail > 0.5 else ".", 1 - doubt / 2, prior)
+    return Separator("," if tail > 0.5 else ".", 1 - doubt / 2, prior, prior > 1.5)
 
 
 def _high(mark: _Setting) -> Separator:
     """A speck, but perhaps a raised point, an apostrophe or half of a colon, and so a doubt."""
     size = max(mark.height, mark.width)
     clear = ramp(mark.hemmed, 0.8, 0.3) if mark.level > -0.05 else 0
-    doubt = max(ramp(mark.weight, 0.3, 0.7) * clear, ramp(size, 0.25, 0.45))
-    return Separator("", 1 - doubt / 2, -math.log1p(mark.weight) - 6 * ramp(size, 0.2, 0.6))
+    doubt = max(ramp(mark.weight, 0.2, 0.6) * clear, ramp(size, 0.25, 0.45))
+    prior = -math.log1p(mark.weight) - 6 * ramp(size, 0.2, 0.6)
+    is_plain = mark.covered < 0.2 and mark.weight > 0.4 and mark.level > 0.25 and size < 0.4
+    return Separator("", 1 - doubt / 2, prior, is_plain)
