@@ -149,6 +149,14 @@ def test_a_point_under_the_bar_of_a_seven(read):
     assert read(encode(page))["text"] == "1.7"
 
 
+def test_a_point_a_hairs_breadth_from_its_digit(read):
+    page = np.full((300, 420), 255, np.uint8)
+    two = [(60, 90), (80, 55), (125, 55), (140, 100), (55, 230), (160, 228)]
+    strokes = [two, [(178, 222), (180, 224)], [(240, 60), (330, 56), (275, 225)]]
+    cv2.polylines(page, [np.int32(stroke) for stroke in strokes], False, 0, 14)
+    assert read(encode(page))["text"] == "2.7"
+
+
 def test_a_dash_that_touches_a_four_is_not_silently_dropped(read):
     page = np.full((140, 200), 255, np.uint8)
     strokes = [[(45, 78), (80, 78)], [(100, 30), (82, 82), (145, 82)], [(128, 35), (126, 118)]]

@@ -46,8 +46,8 @@ def find_line(ink: Pixels) -> Line:
         raise no_number()
     near = _near(marks.all, row, height)
     clipped = np.array([mark.box.sides_touched(ink.shape) > 0 for mark in marks.all])
-    # If the digits have a margin, whatever small thing the border cuts belongs to something else.
-    clipped &= near & (not any(mark.box.sides_touched(ink.shape) for mark in row))
+    # A crop round one digit catches bits of its neighbours, which are not its separators.
+    clipped &= near & (len(row) == 1 and not row[0].box.sides_touched(ink.shape))
     near &= ~clipped
     members = list(compress(marks.all, near))
     strays = list(compress(marks.all, ~near))
@@ -58,6 +58,7 @@ def find_line(ink: Pixels) -> Line:
     box = box.grown(2, ink.shape)
     kept = np.isin(marks.labels[box.slices], [mark.label for mark in members], kind="table")
     writing = ink[box.slices] * cv2.dilate(kept.view(np.uint8), square(3))
+    writing[_moats(marks, members, height, box)] = 0
     upright, to_picture = _stand_up(writing, height, _tilt(row, height))
     to_picture[:, 2] += box.left, box.top
     specks = [mark.area * (HEIGHT / height) ** 2 for mark in strays]
@@ -131,6 +132,20 @@ def _near(marks: list[Mark], row: list[Mark], height: int) -> NDArray[np.bool_]:
     across = np.maximum(left - row_left - row_width, row_left - left - width)
     down = np.maximum(top - row_top - row_tall, row_top - top - tall)
     return np.asarray(((across < 1.5 * height) & (down < 0.25 * height)).any(axis=1))
+
+
+def _moats(marks: Marks, members: list[Mark], height: int, box: Box) -> NDArray[np.bool_]:
+    """A margin to clear round each small mark, or shrinking would fuse a point with its digit."""
+    moats = np.zeros((box.height, box.width), bool)
+    small = [
+        mark for mark in members if height / 20 < mark.box.size and mark.box.height < height / 2
+    ]
+    if height > HEIGHT and 0 < len(small) <= len(members) / 2:  # any more are a dry pen's crumbs
+        labels = marks.labels[box.slices]
+        own = np.isin(labels, [mark.label for mark in small], kind="table").view(np.uint8)
+        near = cv2.dilate(own, square(2 * math.ceil(3 * height / HEIGHT) + 1))
+        moats = (near > 0) & (own == 0) & ((labels > 0) | (cv2.dilate(own, square(3)) == 0))
+    return moats
 
 
 def _tilt(row: list[Mark], height: int) -> float:

@@ -4,6 +4,8 @@ The network knows only digits, so these are told apart by their size, shape and 
 """
 
 import math
+from itertools import pairwise
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -56,10 +58,31 @@ def read_separator(
     before = sum(other.left + other.right < piece.left + piece.right for other in others)
     setting = _setting(piece, others[max(before - 2, 0) : before + 2], stroke)
     if setting.width > max(0.22, 1.6 * setting.height) and setting.height < 0.45:
-        return _flat(setting)
-    if setting.level > 0.62 and setting.head > 0.35:
-        return _low(setting, sum(piece.area / 2 < area < piece.area * 3 for area in specks))
-    return _high(setting)
+        separator = _flat(setting)
+    elif setting.level > 0.62 and setting.head > 0.35:
+        separator = _low(setting, sum(piece.area / 2 < area < piece.area * 3 for area in specks))
+    else:
+        separator = _high(setting)
+    if separator.sign and setting.foot < 1.15 and _clings(piece, others, before):
+        return separator._replace(sign="", certainty=0.5, prior=separator.prior - 3)
+    return separator
+
+
+def _clings(piece: Piece, tall: list[Piece], before: int) -> bool:
+    """Whether a mark keeps close to one digit in a line that is evenly and widely spaced.
+
+    A writer makes room for a separator, or puts it midway. This is more likely a slip of the pen.
+    """
+    gaps = [after.left - blot.right for blot, after in pairwise(tall)]
+    if len(gaps) < 3 or (usual := median(gaps)) < 0.35 * HEIGHT:
+        return False
+    clearances = [
+        max(blot.left - piece.right, piece.left - blot.right)
+        for blot in tall[max(before - 1, 0) : before + 1]
+    ]
+    if len(clearances) < 2:
+        return clearances[0] < 0.05 * HEIGHT
+    return min(clearances) < 0.3 * max(clearances) and max(clearances) < 1.5 * usual
 
 
 def is_slash(blot: Piece, tall: list[Piece]) -> bool:
