@@ -22,6 +22,7 @@ warnings.filterwarnings("ignore", module=r"PIL\.")
 
 _LONGEST_SIDE = 65_535  # JPEG's and GIF's own limit; each row costs memory, however short
 _MOST_JPEG_SCANS = 100  # encoders write about ten, and each is a pass over the whole image
+_MOST_TIFF_NUMBERS = 200_000  # an offset and a length for each row, and tables to spare
 _DEEP_AV1 = rb"av1C..[\x40-\x7f\xc0-\xff]"  # a codec configuration for 10 or 12 bits
 
 # Pillow parses these formats in Python, so the number of its reads is a bound on its time.
@@ -61,9 +62,7 @@ class _MeteredFile(io.BytesIO):
     def read(self, size: int | None = -1, /) -> bytes:
         self.reads_left -= 1
         if self.reads_left < 0:
-            raise TooLargeError(
-                "The image is stored in too many small parts. Save it again as PNG or JPEG."
-            )
+            raise _too_many_parts()
         return super().read(size)
 
 
@@ -101,6 +100,8 @@ def read_header(data: bytes, kind: Format, max_pixels: int) -> Image.Image:
     file = _MeteredFile(data)
     if kind.name == "GIF":
         check_size(*_gif_extent(_MeteredFile(data)), max_pixels)
+    elif kind.name == "TIFF":
+        _check_tiff_tags(data)
     image: Image.Image = getattr(importlib.import_module(kind.module), kind.reader)(file)
     check_size(*image.size, max_pixels)
     file.reads_left = _PIXEL_READS
@@ -159,3 +160,22 @@ def _gif_extent(file: io.BytesIO) -> tuple[int, int]:
         raise ValueError("The file has no frame")
     left, top, width, height = struct.unpack("<4H", file.read(8))
     return left + width, top + height
+
+
+def _check_tiff_tags(data: bytes) -> None:
+    """Pillow copies every tag as it opens the file, and makes an object of each strip."""
+    order = "<" if data.startswith(b"II") else ">"
+    is_big = b"+" in data[2:4]
+    offset, total = (f"{order}u8", f"{order}u8") if is_big else (f"{order}u4", f"{order}u2")
+    start = int(np.frombuffer(data, offset, 1, 8 if is_big else 4)[0])
+    count = int(np.frombuffer(data, total, 1, start)[0])
+    entry = [("tag", "u2"), ("type", f"{order}u2"), ("count", offset), ("value", offset)]
+    tags = np.frombuffer(data, entry, count, start + np.dtype(total).itemsize)
+    counts = tags["count"].astype(float)
+    is_numbers = ~np.isin(tags["type"], (1, 2, 7))  # the rest are bytes and text
+    if counts.sum() > len(data) or counts[is_numbers].sum() > _MOST_TIFF_NUMBERS:
+        raise _too_many_parts()
+
+
+def _too_many_parts() -> TooLargeError:
+    return TooLargeError("The image is stored in too many parts. Save it again as PNG or JPEG.")

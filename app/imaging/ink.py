@@ -105,7 +105,7 @@ def _is_stain(mark: Mark, marks: Marks, core: Raster) -> bool:
     is_compact = mark.area > max(0.7 * hull, 0.15 * mark.box.size**2)
     is_patch = depth > 3 and (is_compact or depth > mark.box.size / 7)
     is_one_of_many = sum(other.area > mark.area / 3 for other in marks.all) > 4
-    return is_patch or (is_one_of_many and mark.box.size < 0.45 * min(marks.labels.shape))
+    return is_patch or (is_one_of_many and mark.box.size < 0.3 * min(marks.labels.shape))
 
 
 def _has_paper_all_round(

@@ -101,7 +101,7 @@ def _reach(grey: Raster) -> int:
     Strokes have sharp edges and shadows soft ones, so the window grows until closing has
     removed nearly all the sharpness that any window can.
     """
-    widest = min(max(grey.shape) // 2, 2 * min(grey.shape)) | 1
+    widest: int = min(max(grey.shape) // 2, 2 * min(grey.shape)) | 1
     if widest <= 13:
         return max(widest, 3)
     small = shrink(grey, 200)

@@ -21,7 +21,7 @@ def flatten(colours: Raster, alpha: Raster) -> Raster:
         # A solid shape with something on it is a sheet, whose own colour can fill the margins.
         backdrop = np.median(colours[shown > 0], axis=0).astype(np.uint8)
     else:
-        backdrop = np.uint8(255 if mean.mean() < 160 else 0)
+        backdrop = np.array(255 if mean.mean() < 160 else 0, np.uint8)
     if colours.ndim == 3:
         alpha = cv2.cvtColor(alpha, cv2.COLOR_GRAY2RGB)
     behind = cv2.multiply(np.full_like(colours, backdrop), cv2.bitwise_not(alpha), scale=1 / 255)

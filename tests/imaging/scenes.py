@@ -248,6 +248,13 @@ def crossing_its_box(digit, rng):
 
 
 @scene
+def circled(digit, rng):
+    page = cv2.ellipse(sheet(220, 220), ((110, 110), (170, 190), rng.uniform(0, 180)), PENS[0], 3)
+    page = page if digit.any() else sheet(220, 220)  # an empty circle is a zero
+    return photograph(write(page, strokes(digit, 130, 5), PENS[0]), rng)
+
+
+@scene
 def underlined(digit, rng):
     page, level = sheet(200, 320), rng.integers(140, 165)
     page[level : level + 2, 20:300] = 40

@@ -89,6 +89,7 @@ FORMS = {
     "gif animated": lambda: encode(RGB, "GIF", save_all=True, append_images=[BLANK], disposal=2),
     "bmp": lambda: encode(RGB, "BMP"),
     "tiff": lambda: encode(RGB, "TIFF"),
+    "tiff big": lambda: encode(RGB, "TIFF", big_tiff=True),
     "tiff lzw": lambda: encode(RGB, "TIFF", compression="tiff_lzw"),
     "tiff fax": lambda: encode(
         PAGE.convert("1", dither=Image.Dither.NONE), "TIFF", compression="group4"
@@ -205,14 +206,16 @@ def test_our_limit_replaces_pillows(recwarn):
         raw_png(1, 100_000_000, 0, b""),
         b"GIF89a\1\0\1\0\0\0\0!\xf9\4\x08\0\0\0\0,\0\0\0\0\xff\xff\xff\xff\0\2\0;",
         b"\xff\xd8\xff\xfe\0\2" + bytes(1_000_000),
+        b"II*\0" + struct.pack("<IHHHIII", 8, 1, 273, 4, 250_000, 26, 0) + bytes(1_000_000),
     ],
-    ids=["area", "side", "gif frame beyond its screen", "endless header"],
+    ids=["area", "side", "gif frame beyond its screen", "endless header", "endless strips"],
 )
 def test_costly_files_are_refused_from_their_header(data):
     with pytest.raises(TooLargeError):
         open_image(data, max_pixels=LIMIT)
 
 
+@pytest.mark.filterwarnings("ignore:::PIL.TiffImagePlugin")
 @pytest.mark.parametrize("form", FORMS)
 def test_mutated_files_give_a_frame_or_one_of_our_errors_in_silence(form, capfd):
     rng, original = np.random.default_rng(1), FORMS[form]()

@@ -85,12 +85,16 @@ def test_the_digit_is_recovered_from_each_scene(name):
     assert sum(frame.doubtful for frame in frames) <= 2
 
 
-def test_an_empty_window_is_not_trusted():
+BUSY = ["chalk", "screenshot"]  # smudges and toolbars are marks, though not digits
+
+
+@pytest.mark.parametrize("name", BUSY)
+def test_a_busy_scene_with_nothing_written_on_it_is_not_trusted(name):
     rng = np.random.default_rng(3)
-    assert not any(is_trusted(SCENES["screenshot"](0 * SEVEN, rng)) for _ in range(3))
+    assert not any(is_trusted(SCENES[name](0 * SEVEN, rng)) for _ in range(3))
 
 
-@pytest.mark.parametrize("name", [name for name in SCENES if name != "screenshot"])
+@pytest.mark.parametrize("name", [name for name in SCENES if name not in BUSY])
 def test_a_scene_with_nothing_written_on_it_has_no_digit(name):
     rng = np.random.default_rng(3)
     for _ in range(2):
