@@ -76,7 +76,7 @@ def _join_the_dots(ink: Raster, marks: Marks) -> Raster | None:
     if marks.all[0].area > 0.4 * sum(mark.area for mark in marks.all):
         return None
     size = Box(*cv2.boundingRect(marks.mask_of(marks.all))).size
-    for radius in sorted({min(max(1, size // share), 16) for share in (60, 35, 22)}):
+    for radius in sorted({min(max(1, size // share), 16) for share in (60, 35, 22, 16)}):
         fattened = cv2.dilate(ink, disc(radius))
         joined = Marks(above(fattened, INKED)).all
         largest = joined[0]
