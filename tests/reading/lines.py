@@ -7,6 +7,8 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from tests.imaging.scenes import encode
+
 HEIGHT = 60  # of a digit, in pixels
 
 
@@ -15,15 +17,12 @@ class Written(NamedTuple):
     boxes: list  # x, y, width, height of each digit
 
 
-def encode(pixels, kind="PNG", **options):
-    file = io.BytesIO()
-    Image.fromarray(pixels).save(file, kind, **options)
-    return file.getvalue()
-
-
-def side_by_side(digits):
+def side_by_side(digits: np.ndarray) -> bytes:
     """Whole 28x28 frames in a row, dark on light, as JPEG."""
-    return encode(255 - np.hstack([digit.reshape(28, 28) for digit in digits]), "JPEG")
+    Image.fromarray(255 - np.hstack([digit.reshape(28, 28) for digit in digits])).save(
+        file := io.BytesIO(), "JPEG"
+    )
+    return file.getvalue()
 
 
 def enlarge(digit, height=HEIGHT, slant=0.0):

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from app.arrays import Pixels
+from app.imaging import Raster
 from app.imaging.marks import above, square
 from app.imaging.rules import SHORTEST, Rule
 
@@ -14,11 +14,11 @@ from app.imaging.rules import SHORTEST, Rule
 class _Strip(NamedTuple):
     """A band of the picture, resampled square to a line that may be tilted."""
 
-    pixels: Pixels  # [rows, columns]
+    pixels: Raster  # [rows, columns]
     places: NDArray[np.float32]  # [rows, columns, 2], the x and y that each came from
 
     @classmethod
-    def along(cls, contrast: Pixels, level: float, slope: float, rises: range) -> "_Strip":
+    def along(cls, contrast: Raster, level: float, slope: float, rises: range) -> "_Strip":
         """The rows at these distances above the line y = level + slope * x."""
         x, rise = np.meshgrid(np.arange(contrast.shape[1]), rises)
         places = np.dstack([x + slope * rise, level + slope * x - rise]).astype(np.float32)
@@ -32,7 +32,7 @@ class _Strip(NamedTuple):
         return Rule(False, np.rint(self.places[row, columns]).astype(np.int32), strength, thickness)
 
 
-def box_walls(contrast: Pixels, floor: float) -> list[Rule]:
+def box_walls(contrast: Raster, floor: float) -> list[Rule]:
     """The sides of a row of boxes, joined or apart. One box that is whole gives away the rest."""
     holes = _box_holes(above(contrast, floor))
     if not holes:
@@ -67,10 +67,11 @@ def box_walls(contrast: Pixels, floor: float) -> list[Rule]:
         )
         for start, end in posts
     ]
-    return walls + [strip.level(row, slice(posts[0][0], posts[-1][1]), *ink) for row, *ink in sides]
+    span = slice(posts[0][0], posts[-1][1])
+    return walls + [strip.level(row, span, shade, width) for row, shade, width in sides]
 
 
-def _box_holes(mask: Pixels) -> list[cv2.typing.MatLike]:
+def _box_holes(mask: Raster) -> list[cv2.typing.MatLike]:
     """Rectangular holes of one height with something written inside, as a square zero has not."""
     outlines, family = cv2.findContours(mask, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
     holes = []
@@ -90,7 +91,7 @@ def _box_holes(mask: Pixels) -> list[cv2.typing.MatLike]:
     ]
 
 
-def comb_teeth(base: Rule, contrast: Pixels) -> list[Rule]:
+def comb_teeth(base: Rule, contrast: Raster) -> list[Rule]:
     """The uprights on a line that are too much alike to be ones."""
     (x0, y0), (x1, y1) = base.ends
     slope = (y1 - y0) / (x1 - x0)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.arrays import Pixels
+from app.imaging import Raster
 from app.imaging.framing import frame_ink
 from app.imaging.line.layout import HEIGHT, Line, no_number
 from app.imaging.line.pieces import Piece, bounds_of, by_blot, cut_into_pieces, rejoined
@@ -108,7 +109,7 @@ def _corners_in_picture(piece: Piece, line: Line) -> NDArray[np.float64]:
 
 
 def _frame(
-    ink: Pixels, owners: NDArray[np.uint16], pieces: list[Piece], candidate: Candidate
+    ink: Raster, owners: NDArray[np.uint16], pieces: list[Piece], candidate: Candidate
 ) -> Pixels:
     left, top, right, bottom = bounds_of(pieces[candidate.start : candidate.end])
     window = np.s_[max(top - 2, 0) : bottom + 2, max(left - 2, 0) : right + 2]

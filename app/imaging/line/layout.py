@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from app.arrays import Pixels
 from app.errors import NoDigitError, SeveralLinesError, TooLargeError
+from app.imaging import Raster
 from app.imaging.marks import INKED, Box, Mark, Marks, above, square, stroke_width
 
 HEIGHT = 40  # of a typical digit in a Line, in pixels
@@ -25,7 +25,7 @@ _SLANTS = np.linspace(-0.4, 1, 15)  # columns to the right for each row up
 
 
 class Line(NamedTuple):
-    ink: Pixels
+    ink: Raster
     to_picture: NDArray[np.float64]  # [2, 3], affine
     box: Box  # in the picture
     height: int  # of a typical digit there
@@ -33,7 +33,7 @@ class Line(NamedTuple):
     doubtful: bool  # something that may matter was left out
 
 
-def find_line(ink: Pixels) -> Line:
+def find_line(ink: Raster) -> Line:
     """Raises SeveralLinesError if there is more than one, and TooLargeError if it is too long."""
     marks = Marks(above(ink, INKED))
     if not marks.all:
@@ -161,7 +161,7 @@ def _tilt(row: list[Mark], height: int) -> float:
     return math.atan(slope) if abs(slope) > 0.04 else 0
 
 
-def _stand_up(ink: Pixels, height: int, tilt: float) -> tuple[Pixels, NDArray[np.float64]]:
+def _stand_up(ink: Raster, height: int, tilt: float) -> tuple[Raster, NDArray[np.float64]]:
     """The ink level, upright and HEIGHT high, and the affine map back to where it was."""
     zoom = HEIGHT / height
     growth = round(_THINNEST_STROKE / zoom - stroke_width(ink))
@@ -169,7 +169,9 @@ def _stand_up(ink: Pixels, height: int, tilt: float) -> tuple[Pixels, NDArray[np
         ink = cv2.dilate(ink, np.ones((growth + 1, growth + 1), np.uint8))
     size = np.maximum(1, np.round(np.multiply(ink.shape[::-1], zoom))).astype(int)
     zooms = size / ink.shape[::-1]
-    ink = cv2.resize(ink, size, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC)
+    ink = cv2.resize(
+        ink, size.tolist(), interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
+    )
 
     turn = np.array([[math.cos(tilt), math.sin(tilt)], [-math.sin(tilt), math.cos(tilt)]])
     points = np.argwhere(ink >= min(INKED, ink.max()))[:, ::-1] @ turn.T
@@ -178,13 +180,13 @@ def _stand_up(ink: Pixels, height: int, tilt: float) -> tuple[Pixels, NDArray[np
     points = points @ shear.T
     corner = np.floor(points.min(axis=0)) - 3
     forward = np.column_stack([shear @ turn, -corner])
-    upright = cv2.warpAffine(ink, forward, (points.max(axis=0) - corner + 4).astype(int))
+    upright = cv2.warpAffine(ink, forward, (points.max(axis=0) - corner + 4).astype(int).tolist())
     back = np.asarray(cv2.invertAffineTransform(forward), np.float64)
     back[:, 2] += 0.5  # from a pixel's index to its centre
     return upright, back / zooms[:, None]
 
 
-def _excess_width(ink: Pixels) -> float:
+def _excess_width(ink: Raster) -> float:
     """How much more the writing sprawls than the model is used to, going by its larger loops."""
     outlines, family = cv2.findContours(above(ink, INKED), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
     loops = [

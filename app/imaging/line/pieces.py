@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.arrays import Pixels
+from app.imaging import Raster
 from app.imaging.line.layout import HEIGHT, too_long
 from app.imaging.line.seams import find_seams
 from app.imaging.marks import INKED
@@ -42,7 +43,7 @@ class Piece(NamedTuple):
         return len(self.rows)
 
 
-def cut_into_pieces(ink: Pixels, least_area: float) -> list[Piece]:
+def cut_into_pieces(ink: Raster, least_area: float) -> list[Piece]:
     """The pieces in reading order. Blots of less than `least_area` are left out."""
     _, labels, stats, _ = cv2.connectedComponentsWithStats((ink >= INKED).view(np.uint8))
     blots = [blot for blot in np.flatnonzero(stats[:, 4] >= least_area).tolist() if blot]

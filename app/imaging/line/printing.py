@@ -9,7 +9,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from app.arrays import Pixels
+from app.imaging import Raster
 from app.imaging.line.boxes import box_walls, comb_teeth
 from app.imaging.line.layout import typical_height
 from app.imaging.marks import Box, Marks, above, quantiles, square
@@ -17,7 +17,7 @@ from app.imaging.rules import SHORTEST, Rule, erase_rules, trace_rules
 from app.imaging.ruling import remove_ruling
 
 
-def remove_printing(contrast: Pixels, floor: float) -> Pixels:
+def remove_printing(contrast: Raster, floor: float) -> Raster:
     """Take everything but the handwriting out of a contrast map."""
     (pen,) = quantiles(contrast, 0.8, mask=cv2.threshold(contrast, 0, 255, cv2.THRESH_OTSU)[1])
     if not pen:
@@ -32,7 +32,7 @@ def remove_printing(contrast: Pixels, floor: float) -> Pixels:
     return _without_pattern(erase_rules(erase_rules(contrast, teeth), rules), pen, floor)
 
 
-def _without_pattern(contrast: Pixels, pen: int, floor: float) -> Pixels:
+def _without_pattern(contrast: Raster, pen: int, floor: float) -> Raster:
     """A security pattern is fainter than the pen, and shows wherever the pen has not been."""
     paper = cv2.bitwise_not(cv2.dilate(above(contrast, 0.6 * pen), square(7)))
     (pattern,) = quantiles(contrast, 0.95, mask=paper)
@@ -45,15 +45,16 @@ def _without_pattern(contrast: Pixels, pen: int, floor: float) -> Pixels:
     if bold > 2 * pattern and cv2.countNonZero(paper) > paper.size / 4:
         pen = min(max(pen, round(3 * floor)), 255)  # clear of the floor that the pattern had raised
     contrast = cv2.convertScaleAbs(
-        cv2.subtract(contrast, (level,)), alpha=pen / max(bold - level, pen / 3)
+        (contrast - np.float32(level)).clip(0), alpha=pen / max(bold - level, pen / 3)
     )
-    count, labels = cv2.connectedComponents(above(contrast, 0.15 * pen))
+    count, found = cv2.connectedComponents(above(contrast, 0.15 * pen))
+    labels = np.asarray(found, np.int32)
     written = np.zeros(count, np.uint8)
     written[labels[contrast > 0.55 * pen]] = 255
     return cv2.bitwise_and(contrast, cv2.dilate(written[labels], square(3)))
 
 
-def _level_rules(contrast: Pixels, floor: float) -> list[Rule]:
+def _level_rules(contrast: Raster, floor: float) -> list[Rule]:
     """Thin, unbroken lines that are longer than any digit's stroke."""
     marks = Marks(above(contrast, floor)).all
     longest = max(
@@ -75,11 +76,11 @@ def _level_rules(contrast: Pixels, floor: float) -> list[Rule]:
     return [rule for rule in rules if rule.length > min(2 * height, max(0.9 * width, 1.2 * height))]
 
 
-def _could_hold_rule(box: Box, contrast: Pixels) -> bool:
+def _could_hold_rule(box: Box, contrast: Raster) -> bool:
     return box.width > 1.2 * box.height or box.width > 0.9 * contrast.shape[1]
 
 
-def _is_even(rule: Rule, contrast: Pixels) -> bool:
+def _is_even(rule: Rule, contrast: Raster) -> bool:
     """Whether a line is inked all along, and mostly has paper on one side at least."""
     reach = rule.thickness // 2 + 3
     strip = _beside(rule, contrast, reach)
@@ -90,13 +91,13 @@ def _is_even(rule: Rule, contrast: Pixels) -> bool:
     )
 
 
-def _at_its_faintest(rule: Rule, contrast: Pixels) -> Rule:
+def _at_its_faintest(rule: Rule, contrast: Raster) -> Rule:
     """Digits may stand on most of a line, and their ink is not the line's."""
     crest = _beside(rule, contrast, 1).max(axis=0)
     return replace(rule, strength=float(np.quantile(crest, 0.25)))
 
 
-def _beside(rule: Rule, contrast: Pixels, reach: int) -> Pixels:
+def _beside(rule: Rule, contrast: Raster, reach: int) -> Raster:
     """The rows within reach of a level line, straightened: [2 * reach + 1, length]."""
     x, y = rule.path.T
     rows = y + np.arange(-reach, reach + 1)[:, None]
