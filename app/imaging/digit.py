@@ -56,7 +56,9 @@ def find_digit(ink: Raster) -> Digit:
     mask = marks.mask_of(parts, margin)
     own = cv2.bitwise_and(ink[margin.slices], cv2.dilate(mask, square(2 * round(pen / 2) + 3)))
     area = sum(part.area for part in parts)
-    clutter = sum(mark.area for mark in others if mark.box.size > box.size / 5)
+    around = box.grown(3 * box.size // 4, ink.shape)
+    neighbours = [mark for mark in others if _overlap(mark.box, around)]
+    clutter = sum(mark.area for mark in neighbours if mark.box.size > box.size / 5)
     may_be_two = (
         box.width > 1.5 * box.height
         or sum(part.box.height > 0.8 * box.height for part in parts) > 1

@@ -66,8 +66,9 @@ def uneven_contrast(grey: Raster) -> Contrast:
     floor = 4.0 * (usual - low) + 2
     if min(grey.shape) < 40 or grey.shape[0] > 2 * grey.shape[1]:
         # Cropped this close, the ink's soft edges may cover everything and pass for grain.
+        # A floor just over half the peak lets such a digit through, though never without doubt.
         grain = cv2.mean(cv2.absdiff(grey, cv2.medianBlur(grey, 3)))[0]
-        if floor > (ceiling := max(0.4 * float(pixels.max()), 5 * grain, 20)):
+        if floor > (ceiling := max(0.53 * float(pixels.max()), 5 * grain, 20)):
             floor, usual = ceiling, low
     floor = max(floor, _FAINTEST)
     return Contrast(cv2.subtract(pixels, scalar(usual)), floor, grey)

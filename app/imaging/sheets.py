@@ -4,13 +4,13 @@ import cv2
 import numpy as np
 
 from app.imaging import Raster
-from app.imaging.marks import above, shrink, square
+from app.imaging.marks import Box, above, shrink, square
 
 
 def find_sheet(grey: Raster) -> Raster | None:
     """A mask of the inside of a page on a desk, a card, or a window's canvas, if there is one."""
     if min(grey.shape) < 48:
-        return None
+        return _inside_padding(grey)
     small = shrink(grey, 160)
     level, bright = cv2.threshold(small, 0, 255, cv2.THRESH_OTSU)
     sides = [bright, cv2.bitwise_not(bright)]
@@ -28,6 +28,20 @@ def find_sheet(grey: Raster) -> Raster | None:
             cv2.fillConvexPoly(mask, hull, (255,))
             return cv2.polylines(mask, [hull], True, (0,), 3 * zoom + 2)
     return None
+
+
+def _inside_padding(grey: Raster) -> Raster | None:
+    """A thumbnail is too coarse for outlines, but a program may have padded or framed it."""
+    differs = above(cv2.absdiff(grey, np.full_like(grey, grey[0, 0])), 20)
+    box = Box(*cv2.boundingRect(differs))
+    inside = differs[box.slices]
+    if box.sides_touched(grey.shape) or min(inside.shape) < max(12, 0.6 * max(grey.shape)):
+        return None
+    if min(side.mean() for side in (inside[0], inside[-1], inside[:, 0], inside[:, -1])) < 200:
+        return None
+    mask = np.zeros_like(grey)
+    mask[box.slices] = 255
+    return mask if inside.mean() > 0.65 * 255 else None  # a square zero is mostly hole
 
 
 def _is_sheet(outline: cv2.typing.MatLike, grey: Raster, level: float) -> bool:

@@ -51,6 +51,8 @@ UNFRAMED = {
     "full-bleed": cv2.resize(SEVEN[7:27, 4:24], (28, 28)),
     "small": np.pad(cv2.resize(SEVEN, (18, 18), interpolation=cv2.INTER_AREA), 5),
     "faint": SEVEN // 3,
+    "in a frame": np.pad(255 - SEVEN[1:-1, 1:-1], 1),
+    "padded": np.pad(170 - SEVEN[5:27, 3:25] // 2, 3, constant_values=255),
     "on grey": np.maximum(SEVEN, 60),
     "on noise": np.maximum(SEVEN, np.random.default_rng(0).integers(0, 20, (28, 28), np.uint8)),
 }
