@@ -1,7 +1,7 @@
 """How likely a run of pieces is to be one digit, from geometry alone.
 
 A prior is a log odds, on the same scale as the classifier's evidence: zero for a digit that
-stands alone and has the usual shape, and lower for each oddity. The costs and the evidence were
+stands alone and has the usual shape, and lower for each oddity. Most costs and the evidence were
 fitted to lines put together from single digits.
 """
 
@@ -23,6 +23,7 @@ _CUT = 1.5  # for cutting a blot
 _SEVER = 0.7  # for each stroke's width of ink that the cut passes through
 _CROWD = 8.9  # for a cut, for each height of space that the writer leaves between other digits
 _OVERLAP = 1.5  # for parting blots of which one stands over the other
+_RING = 6.0  # for parting strokes that face each other like brackets: a zero, not two ones
 
 
 def ramp(value: float, zero_at: float, one_at: float) -> float:
@@ -34,6 +35,8 @@ def shape_prior(run: list[Piece]) -> float:
     left, top, right, bottom = bounds_of(run)
     width, height = (right - left) / HEIGHT, (bottom - top) / HEIGHT
     cost = _LOW * max(0.7 - height, 0) / 0.35
+    if len(run) == 1 and run[0].whole and height > 0.35 and 0.7 < width / height < 1.6:
+        cost /= 3  # the zeros of an amount are often written small
     cost += _WIDE * max(width / max(height, 0.8) - 0.9, 0) + _LONG * max(width - 1.2, 0)
     cost += _STICK * ramp(height, 0.85, 0.6) * ramp(width / height, 0.45, 0.3)
     if not any(piece.whole for piece in run):
@@ -56,6 +59,8 @@ def parting_priors(pieces: list[Piece], stroke: float, gaps: list[float]) -> lis
             shared = (before.right - piece.left) / min(before.width, piece.width)
             close = ramp((piece.left - before.right) / HEIGHT, 0.15, 0)
             priors[index] = -_OVERLAP * ramp(shared, 0.2, 1) - _CROWD * spacing * close / 2
+            if piece.left - before.right < 0.2 * HEIGHT and before.whole and piece.whole:
+                priors[index] -= _RING * ramp(min(-_bow(before), _bow(piece)), 0.06, 0.12)
     latest: dict[int, int] = {}
     for index, piece in enumerate(pieces):
         for between in range(latest.get(piece.blot, index) + 1, index + 1):
@@ -63,3 +68,11 @@ def parting_priors(pieces: list[Piece], stroke: float, gaps: list[float]) -> lis
 
         latest[piece.blot] = index
     return priors
+
+
+def _bow(piece: Piece) -> float:
+    """How far right of its ends the middle of a narrow, tall stroke lies, in its own heights."""
+    middle = abs(piece.rows - piece.top - piece.height / 2) < piece.height / 4
+    if piece.width > piece.height / 2:
+        return 0
+    return float(piece.columns[middle].mean() - piece.columns[~middle].mean()) / piece.height

@@ -173,5 +173,5 @@ def _high(mark: _Setting) -> Separator:
     clear = ramp(mark.hemmed, 0.8, 0.3) if mark.level > -0.05 else 0
     doubt = max(ramp(mark.weight, 0.2, 0.6) * clear, ramp(size, 0.25, 0.45))
     prior = -math.log1p(mark.weight) - 6 * ramp(size, 0.2, 0.6)
-    is_plain = mark.covered < 0.2 and mark.weight > 0.4 and mark.level > 0.25 and size < 0.4
+    is_plain = mark.covered < 0.2 and mark.weight > 0.25 and mark.level > 0.25 and size < 0.4
     return Separator("", 1 - doubt / 2, prior, is_plain)
