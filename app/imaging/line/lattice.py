@@ -53,7 +53,7 @@ def build_lattice(line: Line) -> tuple[Lattice, list[Pixels], NDArray[np.float64
     tall = [blot for blot in blots if blot.height > 0.55 * HEIGHT]
     if not tall:
         raise no_number()
-    separators = [read_separator(piece, tall, stroke, line.specks) for piece in pieces]
+    separators = [read_separator(piece, blots, tall, stroke, line.specks) for piece in pieces]
     gaps = [(after.left - before.right) / HEIGHT for before, after in pairwise(tall)]
 
     candidates = _contenders(list(_runs(pieces, parting_priors(pieces, stroke, gaps))), separators)

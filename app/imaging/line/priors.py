@@ -53,6 +53,8 @@ def shape_prior(run: list[Piece]) -> float:
 def parting_priors(pieces: list[Piece], stroke: float, gaps: list[float]) -> list[float]:
     """For each piece, the prior that a digit starts with it. `gaps` lie between the tall blots."""
     spacing = min(max(median(gaps), 0), 0.4) * ramp(len(gaps), 0, 3) if gaps else 0
+    if len(gaps) > 2:  # more so if the writer never comes close
+        spacing *= 1 + 0.8 * ramp(min(gaps), 0.15, 0.35)
     priors = [0.0] * len(pieces)
     for index, (before, piece) in enumerate(pairwise(pieces), start=1):
         if before.blot != piece.blot and min(before.height, piece.height) > 0.3 * HEIGHT:

@@ -47,7 +47,7 @@ def pen_area(stroke: float) -> float:
 
 
 def read_separator(
-    piece: Piece, tall: list[Piece], stroke: float, specks: list[float]
+    piece: Piece, blots: list[Piece], tall: list[Piece], stroke: float, specks: list[float]
 ) -> Separator | None:
     """What a piece would be if it were no part of a digit. `tall` are the digit-sized blots."""
     if not piece.whole or piece.height > 0.8 * HEIGHT:
@@ -58,7 +58,7 @@ def read_separator(
     before = sum(other.left + other.right < piece.left + piece.right for other in others)
     setting = _setting(piece, others[max(before - 2, 0) : before + 2], stroke)
     if setting.width > max(0.22, 1.6 * setting.height) and setting.height < 0.45:
-        separator = _flat(setting)
+        separator = _flat(setting, any(_is_flag(piece, blot) for blot in blots))
     elif setting.level > 0.62 and setting.head > 0.35:
         separator = _low(setting, sum(piece.area / 2 < area < piece.area * 3 for area in specks))
     else:
@@ -129,13 +129,20 @@ def _setting(piece: Piece, neighbours: list[Piece], stroke: float) -> _Setting:
     )
 
 
-def _flat(mark: _Setting) -> Separator:
+def _is_flag(bar: Piece, body: Piece) -> bool:
+    """Whether a bar starts at the top of a low blot, as the bar of a squat five does."""
+    is_low = 0.3 * HEIGHT < body.height < 0.75 * HEIGHT and body.blot != bar.blot
+    return is_low and bar.top < body.top + 2 and body.left < bar.left < body.right + 0.1 * HEIGHT
+
+
+def _flat(mark: _Setting, is_flag: bool) -> Separator:
     if mark.level > 0.95 and mark.covered > 0.5:  # an underline, or the foot of a one
         return Separator("", 1, 0)
-    if mark.level < 0.2:  # most likely the bar of a five
+    if mark.level < 0.2 or is_flag:  # most likely the bar of a five
         return Separator("", 0.5, -4)
     certainty = 1 - 0.5 * max(ramp(mark.level, 0.75, 0.9), ramp(mark.covered, 0.2, 0.5))
     prior = 4 * ramp(abs(mark.level - 0.55), 0.35, 0.2) - 6 * mark.covered
+    prior -= 8 * ramp(mark.height, 0.25, 0.45)  # a squat digit, rather
     return Separator("-", certainty, prior, prior > 2)
 
 
@@ -148,7 +155,7 @@ def _low(mark: _Setting, lookalikes: int) -> Separator:
         - 6 * ramp(mark.head, 0.6, 0.35) * ramp(max(mark.height, mark.width), 0.3, 0.5)
         - 6 * ramp(mark.width, 0.35, 0.6)
     )
-    if mark.weight < 0.3 or mark.head > 1.15:
+    if mark.weight < 0.35 or mark.head > 1.15 or lookalikes > 3:
         return Separator("", 1 - 0.5 * ramp(mark.weight, 0.12, 0.3), prior)
     slender = mark.height / mark.width
     tail = max(
@@ -171,7 +178,7 @@ def _high(mark: _Setting) -> Separator:
     """A speck, but perhaps a raised point, an apostrophe or half of a colon, and so a doubt."""
     size = max(mark.height, mark.width)
     clear = ramp(mark.hemmed, 0.8, 0.3) if mark.level > -0.05 else 0
-    doubt = max(ramp(mark.weight, 0.2, 0.6) * clear, ramp(size, 0.25, 0.45))
+    doubt = max(ramp(mark.weight, 0.12, 0.5) * clear, ramp(size, 0.25, 0.45))
     prior = -math.log1p(mark.weight) - 6 * ramp(size, 0.2, 0.6)
-    is_plain = mark.covered < 0.2 and mark.weight > 0.25 and mark.level > 0.25 and size < 0.4
+    is_plain = mark.covered < 0.2 and mark.weight > 0.15 and mark.level > 0.25 and size < 0.4
     return Separator("", 1 - doubt / 2, prior, is_plain)
