@@ -23,7 +23,7 @@ from app.inference.classifier import Classifier, Prediction
 __all__ = ["PlacedPrediction", "Proposal", "Reading", "propose", "resolve"]
 
 
-_SURE = 0.9  # a model may settle for less on one digit, but cuts add mistakes of their own
+_SURE = 0.97  # a model settles for less on one digit, but cuts add mistakes of their own
 _ODD = re.compile(r"--|[.,]{2}")
 
 

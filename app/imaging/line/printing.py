@@ -12,7 +12,7 @@ import numpy as np
 from app.imaging import Raster
 from app.imaging.line.boxes import box_walls, comb_teeth
 from app.imaging.line.layout import typical_height
-from app.imaging.marks import Box, Marks, above, quantiles, square
+from app.imaging.marks import Box, Marks, above, quantiles, scalar, square
 from app.imaging.rules import SHORTEST, Rule, erase_rules, trace_rules
 from app.imaging.ruling import remove_ruling
 
@@ -45,7 +45,7 @@ def _without_pattern(contrast: Raster, pen: int, floor: float) -> Raster:
     if bold > 2 * pattern and cv2.countNonZero(paper) > paper.size / 4:
         pen = min(max(pen, round(3 * floor)), 255)  # clear of the floor that the pattern had raised
     contrast = cv2.convertScaleAbs(
-        (contrast - np.float32(level)).clip(0), alpha=pen / max(bold - level, pen / 3)
+        cv2.subtract(contrast, scalar(level)), alpha=pen / max(bold - level, pen / 3)
     )
     count, found = cv2.connectedComponents(above(contrast, 0.15 * pen))
     labels = np.asarray(found, np.int32)
