@@ -45,7 +45,7 @@ def main() -> None:
     random = np.random.default_rng(1)
     pixels, labels = load_test_set().pixels, load_test_set().labels
 
-    sets = {
+    sets: dict[str, tuple[np.ndarray, Labels]] = {
         "MNIST's test set": (pixels, labels),
         "The same, distorted": (Distorter(ROUGH_HAND, (28, 28)).distort(pixels, random), labels),
         "Newly drawn digits": draw_digits(_DRAWN, pixels, labels, random),

@@ -2,7 +2,8 @@
 
 python -m benchmarks.training [--images 60000] [--rounds 3]
 
-Each library has every core. The images are MNIST's test set over and over: only time is measured.
+Each library has every core, unless OMP_NUM_THREADS and OPENBLAS_NUM_THREADS say otherwise. The
+images are MNIST's test set over and over: only time is measured.
 """
 
 import argparse
@@ -52,7 +53,7 @@ def pytorch(dataset: LabelledImages, optimizer: str) -> RunEpoch:
     stepper = rule(network.parameters(), lr=RATES[optimizer], fused=True)
 
     def run_epoch() -> None:
-        for batch in torch.randperm(len(labels)).split(BATCH):
+        for batch in torch.split(torch.randperm(len(labels)), BATCH):
             stepper.zero_grad()
             torch.autograd.backward(
                 nn.functional.cross_entropy(network(inputs[batch]), labels[batch])
@@ -63,7 +64,7 @@ def pytorch(dataset: LabelledImages, optimizer: str) -> RunEpoch:
 
 
 def scikit_learn(dataset: LabelledImages, optimizer: str) -> RunEpoch:
-    from sklearn.neural_network import MLPClassifier
+    from sklearn.neural_network import MLPClassifier  # type: ignore[import-untyped]
 
     warnings.simplefilter("ignore")  # that one epoch has not converged
     inputs = dataset.pixels.astype(np.float32) / 255
