@@ -34,7 +34,7 @@ def share(hits: np.ndarray) -> str:
     count, rate, z = len(hits), float(hits.mean()), 1.96
     middle = (rate + z**2 / (2 * count)) / (1 + z**2 / count)
     reach = z * math.sqrt(rate * (1 - rate) / count + (z / count) ** 2 / 4) / (1 + z**2 / count)
-    return f"{rate:.2%} ({100 * (middle - reach):.2f} to {100 * (middle + reach):.2f})"
+    return f"{rate:.2%} ({100 * max(0, middle - reach):.2f} to {100 * (middle + reach):.2f})"
 
 
 def main() -> None:

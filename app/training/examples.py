@@ -30,7 +30,7 @@ class Block(NamedTuple):
 
 
 class Split(NamedTuple):
-    """Rows of a set, in random order."""
+    """Rows of a set, shuffled."""
 
     training: Labels
     validation: Labels
@@ -102,6 +102,11 @@ class Examples:
         non_digits = draw_non_digits(non_digit_count, *own, Stream.NON_DIGITS.open(seed))
         no_labels = np.full(non_digit_count, NO_CLASS)
         return np.concatenate([digits, non_digits]), np.concatenate([labels, no_labels])
+
+
+def spread(rows: Labels, count: int) -> Labels:
+    """Up to `count` rows from all through a split, whose first few favour some classes."""
+    return rows[:: max(1, len(rows) // count)][:count]
 
 
 def split(dataset: LabelledImages, recipe: Recipe) -> Split:

@@ -3,7 +3,7 @@
 from app.datasets.labelled import LabelledImages
 from app.errors import TrainingError
 from app.store.model import Model
-from app.training.examples import Examples, Split, split
+from app.training.examples import Examples, Split, split, spread
 from app.training.recipe import Recipe
 from app.training.runs import conform
 from app.training.trainer import Trainer
@@ -31,7 +31,7 @@ _UNHINDERED: dict[str, object] = {
 def overfit(dataset: LabelledImages, recipe: Recipe, start: Model | None = None) -> int:
     """The steps that it took to get every one of a few images right. Raises `TrainingError`."""
     recipe = conform(recipe, dataset, start).changed(_UNHINDERED)
-    rows = split(dataset, recipe).training[:OVERFIT_IMAGES]
+    rows = spread(split(dataset, recipe).training, OVERFIT_IMAGES)
     trainer = Trainer(
         Examples(dataset, recipe, Split(rows, rows)), start.network if start else None
     )

@@ -15,7 +15,7 @@ from app.network.mlp import Network
 from app.network.optimizers import OPTIMIZERS
 from app.network.parameters import Parameters
 from app.training import failures
-from app.training.examples import NO_CLASS, Examples
+from app.training.examples import NO_CLASS, Examples, spread
 from app.training.scaling import fit_scaling
 from app.training.streams import Stream
 
@@ -141,7 +141,7 @@ class Trainer:
         return score_logits(logits, self.examples.dataset.labels[rows])
 
     def _check_progress(self, number: int) -> None:
-        rows = self.examples.training_rows[:_SCORING_IMAGES]
+        rows = spread(self.examples.training_rows, _SCORING_IMAGES)
         activations, labels = self._forward(rows), self.examples.dataset.labels[rows]
         score = score_logits(activations[-1], labels)
         # Small weights start on a plateau and may yet leave it. Dead units never come back.

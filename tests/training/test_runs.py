@@ -10,7 +10,7 @@ from app.network.layers import softmax
 from app.store.versions import SHIPPED_VERSION, Store
 from app.training import Observer, Sweep, fit, load_recipe, overfit, ranked, train
 from app.training.calibration import fit_temperature
-from app.training.examples import split
+from app.training.examples import split, spread
 from benchmarks.model_card import calibration_error
 from tests.training.sets import SMALL, accuracy, some_digits, weights
 
@@ -113,6 +113,13 @@ def test_failure_is_named_early_and_nothing_is_stored(tmp_path, settings, messag
 @pytest.mark.parametrize("hidden", [[100] * 2, [100] * 4])
 def test_a_sound_network_memorises_fifty_images(hidden):
     assert 1 < overfit(some_digits(), load_recipe("quick").changed({"hidden": hidden})) < 100
+
+
+def test_the_images_to_memorise_are_of_every_kind():
+    dataset = some_digits(10_000)
+    labels = dataset.labels[spread(split(dataset, SMALL).training, 50)]
+    assert len(labels) == 50
+    assert np.bincount(labels).max() <= 10
 
 
 def test_a_crippled_network_does_not():
