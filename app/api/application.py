@@ -9,10 +9,11 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Receive, Scope, Send
 from threadpoolctl import threadpool_limits
 
 from app import __version__
+from app.api.express import Express
 from app.api.gate import Gate
 from app.api.logs import log_as_json
 from app.api.page import add_page
@@ -25,20 +26,26 @@ from app.settings import Settings
 _DIRECT = {"/predict": predict.predict, f"{v2.MODEL}/infer": v2.infer}
 
 
-class _Application(FastAPI):
-    service: Service
-
-    def build_middleware_stack(self) -> ASGIApp:
-        gate = Gate(super().build_middleware_stack(), self.service, _DIRECT)
-        if not (origins := self.service.settings.cors_origins):
-            return gate
-        return CORSMiddleware(
-            gate,
-            allow_origins=origins,
-            allow_methods=["GET", "POST", "PUT"],
-            allow_headers=["authorization", "content-type", "x-request-id", HEADER_LENGTH],
-            expose_headers=["retry-after", "x-request-id", HEADER_LENGTH],
+class Application(FastAPI):
+    def __init__(self, settings: Settings, classifier: Classifier | None) -> None:
+        self.service = Service(settings)
+        self.express = Express(self.service)
+        super().__init__(
+            title="digit-server",
+            summary="Reads handwritten digits.",
+            version=__version__,
+            lifespan=lambda _: _running(self.service, classifier),
+            docs_url=None,
+            redoc_url=None,
+            redirect_slashes=False,
+            exception_handlers=dict.fromkeys(
+                (Exception, HTTPException, RequestValidationError), _leave_to_the_gate
+            ),
         )
+        self._front = _with_cors(Gate(super().__call__, self.service, _DIRECT), settings)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self._front(scope, receive, send)
 
     def openapi(self) -> dict[str, Any]:
         document = super().openapi()
@@ -49,35 +56,35 @@ class _Application(FastAPI):
 
 def create_app(settings: Settings, classifier: Classifier | None = None) -> FastAPI:
     """Unless it is handed a classifier, the app opens one itself, and is not ready till then."""
-
-    @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        log_as_json("app", settings.log_level)
-        # Workers, not BLAS threads, share out the cores: those spin, and would fight each other.
-        with threadpool_limits(1):
-            async with app.service.running(classifier):
-                # Collections would otherwise walk every imported object, for tens of milliseconds.
-                gc.freeze()
-                gc.set_threshold(20_000)
-                yield
-
-    app = _Application(
-        title="digit-server",
-        summary="Reads handwritten digits.",
-        version=__version__,
-        lifespan=lifespan,
-        docs_url=None,
-        redoc_url=None,
-        redirect_slashes=False,
-        exception_handlers=dict.fromkeys(
-            (Exception, HTTPException, RequestValidationError), _leave_to_the_gate
-        ),
-    )
-    app.service = Service(settings)
+    app = Application(settings, classifier)
     for routes in (predict, evaluate, models, monitoring, v2):
         app.include_router(routes.router)
     add_page(app)
     return app
+
+
+@asynccontextmanager
+async def _running(service: Service, classifier: Classifier | None) -> AsyncIterator[None]:
+    log_as_json("app", service.settings.log_level)
+    # Workers, not BLAS threads, share out the cores: those spin, and would fight each other.
+    with threadpool_limits(1):
+        async with service.running(classifier):
+            # Collections would otherwise walk every imported object, for tens of milliseconds.
+            gc.freeze()
+            gc.set_threshold(20_000)
+            yield
+
+
+def _with_cors(app: ASGIApp, settings: Settings) -> ASGIApp:
+    if not settings.cors_origins:
+        return app
+    return CORSMiddleware(
+        app,
+        allow_origins=settings.cors_origins,
+        allow_methods=["GET", "POST", "PUT"],
+        allow_headers=["authorization", "content-type", "x-request-id", HEADER_LENGTH],
+        expose_headers=["retry-after", "x-request-id", HEADER_LENGTH],
+    )
 
 
 async def _leave_to_the_gate(_: Request, error: Exception) -> NoReturn:

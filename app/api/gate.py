@@ -55,8 +55,7 @@ class Gate:
         service.in_flight += 1
         try:
             try:
-                if service.access.guarded:
-                    service.access.require_key(exchange, path)
+                service.access.require_key(exchange.headers, path)
                 if service.in_flight > service.settings.max_requests and path not in _NEVER_SHED:
                     raise OverloadedError("Too many requests are in progress. Try again shortly.")
                 endpoint = self._direct.get(path) if scope["method"] == "POST" else None

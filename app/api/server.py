@@ -19,7 +19,7 @@ from fastapi import FastAPI
 from uvicorn.supervisors import Multiprocess
 
 from app.api.application import create_app
-from app.api.connection import BoundedConnection
+from app.api.connection import Connection
 from app.api.logs import log_as_json
 from app.cores import usable_cores
 from app.errors import BadValueError
@@ -72,7 +72,6 @@ def _try_model(settings: Settings) -> None:
 
 def _worker_app(settings: Settings, classifier: Classifier | None = None) -> FastAPI:
     log_as_json("uvicorn.error", "warning")
-    BoundedConnection.patience = settings.upload_timeout
     if supervisor := multiprocessing.parent_process():
         threading.Thread(target=_stop_after, args=[supervisor], daemon=True).start()
     return create_app(settings, classifier)
@@ -89,7 +88,7 @@ def _config(factory: Callable[[], Any], workers: int) -> uvicorn.Config:
         factory,
         factory=True,
         workers=workers,
-        http=BoundedConnection,
+        http=Connection,
         ws="none",
         lifespan="on",
         log_config=None,

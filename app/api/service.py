@@ -25,12 +25,16 @@ from app.settings import MIB, Settings
 T = TypeVar("T")
 
 # Up to these sizes, work takes a millisecond or two and stays on the event loop.
-_INLINE_BYTES = 128 * 1024
+INLINE_BYTES = 128 * 1024
 _INLINE_PIXELS = 320 * 320
 _INLINE_IMAGES = 128
 _PHOTO_PIXELS = 1_000_000  # larger images queue apart, so that drawings never wait behind photos
 _TURN_SECONDS = 0.002  # how long a request may keep the event loop before it gives way
 _TICK_SECONDS = 0.25
+
+
+def is_small(image: EncodedImage) -> bool:
+    return image.pixel_count <= _INLINE_PIXELS and len(image.data) <= INLINE_BYTES
 
 
 class Service:
@@ -69,7 +73,7 @@ class Service:
         self, exchange: Exchange, body: bytes, parse: Callable[[bytes], T], *, growth: int = 4
     ) -> T:
         """Parse bytes, off the loop if there are many. That takes `growth` times their memory."""
-        if len(body) <= _INLINE_BYTES:
+        if len(body) <= INLINE_BYTES:
             return parse(body)
         return await self._images.run(exchange, partial(parse, body), memory=growth * len(body))
 
@@ -82,7 +86,7 @@ class Service:
         slow: bool = False,
     ) -> T:
         """Decode an image where one of its size belongs. Slow work always leaves the loop."""
-        if not slow and image.pixel_count <= _INLINE_PIXELS and len(image.data) <= _INLINE_BYTES:
+        if not slow and is_small(image):
             return work(image)
         lane = self._photos if image.pixel_count > _PHOTO_PIXELS else self._images
         return await lane.run(exchange, partial(work, image), memory=image.decoding_bytes)

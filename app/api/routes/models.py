@@ -33,7 +33,7 @@ async def list_models(service: CurrentService) -> Listing:
 )
 async def activate_model(exchange: CurrentExchange, service: CurrentService) -> Listing:
     """Verify a version, then switch every worker to it. This takes the admin token."""
-    service.access.require_admin(exchange)
+    service.access.require_admin(exchange.headers)
     try:
         activation = Activation.model_validate_json(await exchange.body())
     except ValidationError:

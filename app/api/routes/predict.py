@@ -25,11 +25,13 @@ from app.imaging.encoding import png_data_url
 from app.imaging.preprocessing import Frame
 from app.inference.batcher import Batcher
 from app.inference.classifier import Prediction
-from app.inference.reading import Reading, propose, resolve
+from app.inference.reading import Reading, propose, require_digit_model, resolve
 
 router = APIRouter(tags=["Predictions"], responses=errors(*UPLOAD_STATUSES))
 
-_ANSWERS_A_TURN = 500  # about a millisecond of the event loop
+# Each is about a millisecond of the event loop.
+_ANSWERS_A_TURN = 500
+_CANDIDATES_A_TURN = 150
 
 
 @router.post("/predict", response_model=Prediction, openapi_extra=ONE_IMAGE)
@@ -65,9 +67,12 @@ async def read(exchange: CurrentExchange, service: CurrentService) -> Response:
     show_frames = exchange.flag("frame")
     image = await _upload(exchange, service)
     batcher = service.rollout.current()
+    require_digit_model(batcher.classifier)
     proposal = await service.decode(exchange, image, propose, slow=True)
     probabilities = await service.probabilities(exchange, batcher, proposal.pixels)
-    reading = resolve(proposal, probabilities, batcher.classifier, frames=show_frames)
+    choose = partial(resolve, proposal, probabilities, batcher.classifier, frames=show_frames)
+    is_short = len(probabilities) <= _CANDIDATES_A_TURN
+    reading = choose() if is_short else await service.bulk.run(exchange, choose)
     service.metrics.count_answers(1, reading["uncertain"])
     return JsonResponse(orjson.dumps(reading))
 
