@@ -12,7 +12,7 @@ from app.cli.answers import Answer, CsvOption, FramesOption, ImagesArgument, Job
 from app.cli.options import EngineOption, JsonOption, ModelOption, StoreOption
 from app.errors import DigitsError
 from app.inference.classifier import open_classifier
-from app.inference.reading import Proposal, Reading, propose, resolve
+from app.inference.reading import Proposal, Reading, propose, require_digit_model, resolve
 from app.settings import load_settings
 
 cli = typer.Typer()
@@ -31,6 +31,7 @@ def read(
     """Read the line of handwritten digits in each image."""
     settings = load_settings(store=store, model=model, engine=engine)
     with open_classifier(settings) as classifier:
+        require_digit_model(classifier)
 
         def answer(proposal: Proposal) -> Answer | DigitsError:
             probabilities = classifier.engine.probabilities(proposal.pixels)

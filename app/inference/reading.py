@@ -20,7 +20,7 @@ from app.imaging.line.proposal import Proposal, propose
 from app.imaging.preprocessing import DIGIT
 from app.inference.classifier import Classifier, Prediction
 
-__all__ = ["PlacedPrediction", "Proposal", "Reading", "propose", "resolve"]
+__all__ = ["PlacedPrediction", "Proposal", "Reading", "propose", "require_digit_model", "resolve"]
 
 
 _SURE = 0.97  # a model settles for less on one digit, but cuts add mistakes of their own
@@ -50,15 +50,19 @@ class _Choice(NamedTuple):
     doubtful: bool
 
 
-def resolve(
-    proposal: Proposal, probabilities: Floats, classifier: Classifier, *, frames: bool = False
-) -> Reading:
-    """Choose among a proposal's candidates, given the engine's output [K, C] for its pixels."""
+def require_digit_model(classifier: Classifier) -> None:
+    """Candidates are framed digits, which must not reach any other kind of model."""
     if not classifier.reads_digits or classifier.preprocessing != DIGIT:
         raise BadValueError(
             f"Model {classifier.model.version!r} was not trained on framed digits, so it cannot "
             "read a number. Use a model that was, or send the image to /predict."
         )
+
+
+def resolve(
+    proposal: Proposal, probabilities: Floats, classifier: Classifier, *, frames: bool = False
+) -> Reading:
+    """Choose among a proposal's candidates, given the engine's output [K, C] for its pixels."""
     choice = _choose(proposal, probabilities, classifier)
     if not choice.rows:
         raise no_number()

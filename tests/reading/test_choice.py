@@ -6,16 +6,17 @@ import numpy as np
 import pytest
 
 from app.datasets.mnist import load_test_set
-from app.errors import BadValueError
 from app.imaging.decoding import open_image
 from app.imaging.line.paths import Step, best_path
 from app.imaging.preprocessing import DIGIT, Preprocessing
-from app.inference.classifier import Classifier
-from app.inference.reading import propose, resolve
+from app.inference.reading import propose
 from app.network.layers import Layer
 from app.network.mlp import Network
 from app.store.model import describe_model
+from app.store.versions import Store
+from tests.api.samples import png
 from tests.reading.lines import side_by_side
+from tests.servers import serve
 
 
 def proposal_for(rows):
@@ -60,11 +61,18 @@ def test_a_proposal_can_cross_processes():
 
 
 @pytest.mark.parametrize(
-    ("preprocessing", "classes"), [(DIGIT, "abc"), (Preprocessing("resize", (28, 28)), "012")]
+    ("preprocessing", "classes"), [(DIGIT, "abc"), (Preprocessing("resize", (8, 8, 3)), "012")]
 )
-def test_only_a_model_of_framed_digits_reads_numbers(preprocessing, classes):
-    network = Network((Layer(np.zeros((784, 3), np.float32), np.zeros(3, np.float32)),), 0.0)
-    model = describe_model("other", network, preprocessing=preprocessing, classes=classes)
-    classifier, proposal = Classifier(model, "numpy"), proposal_for(np.arange(5))
-    with pytest.raises(BadValueError, match="'other' was not trained on framed digits"):
-        resolve(proposal, classifier.engine.probabilities(proposal.pixels), classifier)
+def test_only_a_model_of_framed_digits_reads_numbers(tmp_path, digits, preprocessing, classes):
+    weights = np.zeros((np.prod(preprocessing.shape), 3), np.float32)
+    network = Network((Layer(weights, np.zeros(3, np.float32)),))
+    Store(tmp_path).add(
+        describe_model("other", network, preprocessing=preprocessing, classes=classes)
+    )
+    (tmp_path / "7.png").write_bytes(png())
+    flags, words = ("--store", tmp_path, "--model", "other"), "was not trained on framed digits"
+    assert words in digits("read", "7.png", *flags, succeeds=False).stderr
+    with serve(*flags) as server:
+        response = server.client.post("/read", content=png())
+    assert response.status_code == 422
+    assert words in response.text
