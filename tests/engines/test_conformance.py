@@ -13,9 +13,10 @@ from tests.engines.networks import assert_right, random_images, random_network, 
 
 ENGINES = [
     "numpy",
-    "torch on its CPU device",
-    "simulated mlu",
-    "simulated cuda",
+    *(
+        pytest.param(name, marks=pytest.mark.heavy)
+        for name in ("torch on its CPU device", "simulated mlu", "simulated cuda")
+    ),
     "simulated pycnnl",
     "simulated pycnnl in the course's shape",
     *(pytest.param(name, marks=pytest.mark.hardware) for name in ("mlu", "cuda", "pycnnl")),

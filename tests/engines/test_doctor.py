@@ -21,6 +21,7 @@ def tiny(tmp_path):
     return "--store", tmp_path / "store", "--model", "tiny"
 
 
+@pytest.mark.heavy
 def test_every_engine_is_measured_or_explained(card, digits, tiny):
     pytest.importorskip("torch")
     report = json.loads(digits("doctor", "--json", *tiny, env=card.environment).stdout)

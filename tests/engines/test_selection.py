@@ -50,6 +50,7 @@ print(selection.open_engine("auto", Store().load().network).name, "torch" in sys
 
 
 @pytest.mark.parametrize(("node", "device"), [("cambricon_dev0", "mlu"), ("nvidia0", "cuda")])
+@pytest.mark.heavy
 def test_auto_takes_a_device_that_works(choose, simulate_torch, caplog, node, device):
     simulate_torch(device)
     assert choose(node) == device

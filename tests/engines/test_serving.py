@@ -59,6 +59,7 @@ def test_pycnnl_serves_through_recycling_slowness_and_failure(card, known):
         assert "softmax" not in server.log()
 
 
+@pytest.mark.heavy
 def test_torch_mlu_serves_and_recovers_from_failure(card, known):
     pytest.importorskip("torch")
     env = card.environment | {"ENABLE_FALLBACK_TO_CPU": 1}

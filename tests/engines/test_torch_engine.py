@@ -10,6 +10,8 @@ from app.engines.selection import open_engine
 from app.errors import EngineError
 from tests.engines.networks import assert_right, random_network
 
+pytestmark = pytest.mark.heavy
+
 NETWORK = random_network(24, 16, 12, 10, leaky_slope=0.1)
 
 
