@@ -16,6 +16,8 @@ from app.store.versions import Store
 cli = typer.Typer()
 
 _FORMATS_BY_SUFFIX = {".onnx": "onnx", ".npy": "course"}
+# The lab's MLU code copies the first layer for each of 10,000 images, and must stay under 2^31.
+_LAB_MAX_HIDDEN = 2**31 // (10_000 * 784)
 
 
 def _fraction(text: str) -> float:
@@ -103,6 +105,11 @@ def export(
             content = course_file(network)
             _, first, second, _ = network.sizes
             usage = f"Run it on raw pixels with plain ReLU, hidden1={first} and hidden2={second}."
+            if first > _LAB_MAX_HIDDEN:
+                usage += (
+                    f"\nRun it on the CPU: with hidden1 over {_LAB_MAX_HIDDEN}, the lab's MLU code "
+                    "silently scores at chance on a batch of 10,000."
+                )
         case _:
             raise BadValueError("Give --format onnx or --format course.")
     # The usual name, weight.npy, is likely to be somebody's only copy of their own weights.

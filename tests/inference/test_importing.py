@@ -136,10 +136,14 @@ def test_import_evaluate_and_export(digits, plain, tmp_path):
     store = Store(tmp_path / "model_store")
     assert store.active() == "mnist-v1"
 
-    digits("models", "export", "lab", "out.npy")
+    assert "MLU" not in digits("models", "export", "lab", "out.npy").stdout
     digits("models", "import", "out.npy", "--name", "again", "--activate")
     report = json.loads(digits("evaluate", "--json").stdout)
     assert (report["model"], report["correct"]) == ("again", correct)
+
+
+def test_export_says_when_a_model_is_too_wide_for_the_labs_mlu_code(digits):
+    assert "hidden1 over 273" in digits("models", "export", "mnist-v1", "out.npy").stdout
 
 
 def test_export_keeps_a_file_that_is_in_its_way(digits, tmp_path):
