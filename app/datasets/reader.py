@@ -41,7 +41,7 @@ class UploadedFile(NamedTuple):
 
 
 def read_dataset(
-    source: Path | Sequence[UploadedFile],
+    source: Path | str | Sequence[UploadedFile],
     *,
     part: Part,
     preprocessing: Preprocessing | None = None,
@@ -55,6 +55,8 @@ def read_dataset(
     from the data if it is None. `max_bytes` bounds the set once inflated, and `max_pixels` each
     image file. Raises `DatasetError`, or `TooLargeError` past a limit.
     """
+    if isinstance(source, str):
+        source = Path(source)
     allowance = Allowance(max_bytes)
     files = (
         _on_disk(source, allowance) if isinstance(source, Path) else _uploaded(source, allowance)

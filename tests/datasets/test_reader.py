@@ -260,3 +260,8 @@ def test_a_fault_is_told_with_its_file_and_cause(message):
 def test_a_missing_path_is_named(tmp_path):
     with pytest.raises(DatasetError, match=r"absent cannot be read \(No such file"):
         read_dataset(tmp_path / "absent", part="test")
+
+
+def test_a_path_may_be_a_string(tmp_path):
+    written(tmp_path, IDX)
+    assert len(read_dataset(str(tmp_path), part="test")) == len(LABELS)
