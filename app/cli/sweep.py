@@ -19,6 +19,7 @@ from app.cli.train import (
     SetOption,
     choose_recipe,
     load_start,
+    require_data,
 )
 from app.errors import BadValueError, TrainingError
 from app.settings import load_settings
@@ -60,6 +61,7 @@ def sweep(
     from app.training import plots  # matplotlib would slow `digits --help` down
 
     plots.check_format(curves)
+    require_data(recipe, data)
     start = load_start(Store(load_settings(store=store).store), start_from)
     base = choose_recipe(recipe, start, settings, hidden, epochs=epochs, seed=seed)
     usual = ["learning_rate"] if start else ["learning_rate", "weight_scale"]

@@ -20,6 +20,8 @@ from app.training.trainer import Epoch, Trainer
 
 cli = typer.Typer()
 
+_CIFAR_RECIPES = ("cifar10", "cs231n")
+
 RecipeOption = Annotated[
     str | None,
     typer.Option(
@@ -70,6 +72,7 @@ def train(
     as_json: JsonOption = False,
 ) -> None:
     """Train a model and store it as a new version. Repeat an interrupted command to resume it."""
+    require_data(recipe, data)
     versions = Store(load_settings(store=store).store)
     start = load_start(versions, start_from)
     chosen = choose_recipe(
@@ -113,6 +116,14 @@ def train(
     console.print(
         "It is now active." if activate else f"To serve it: digits models activate {name}"
     )
+
+
+def require_data(recipe: str | None, data: Path | None) -> None:
+    """Or a recipe for CIFAR-10 would quietly train on MNIST."""
+    if recipe in _CIFAR_RECIPES and data is None:
+        raise BadValueError(
+            f"The recipe {recipe} is for CIFAR-10, which is not downloaded. Give it with --data."
+        )
 
 
 def load_start(store: Store, version: str | None) -> Model | None:
@@ -174,7 +185,7 @@ class _Display(runs.Observer):
             )
         if held_out < MIN_IMAGES:
             remarks.print(
-                f"Confidence will not be calibrated: that takes {MIN_IMAGES} of the latter."
+                f"Confidence will not be calibrated: that takes {MIN_IMAGES} validation images."
             )
         if done:
             remarks.print(f"Resuming after epoch {done}.")

@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -26,6 +27,7 @@ def test_flags_override_a_recipe_file_and_the_version_is_stored(digits, data, tm
     assert body["layer_sizes"] == [784, 32, 16, 10]
     assert {"learning_rate": 0.003, "l2": 1e-4}.items() < body["origin"]["recipe"].items()
     assert "epoch 5/5" in result.stderr
+    assert "takes 200 validation images" in result.stderr
     assert store.active() == "mine"
     assert accuracy(store.load(), some_digits(start=600)) > 0.6
     assert Image.open(store.path("mine") / "curves.png").width > 500
@@ -62,6 +64,13 @@ def test_the_shipped_model_can_be_adapted_in_a_new_store(digits, data, tmp_path)
     assert "hidden cannot be chosen" in digits(*command, "--hidden", 8, succeeds=False).stderr
     digits(*command, "--epochs", 1)
     assert accuracy(Store(tmp_path / "new").load("v"), some_digits(start=600)) > 0.97
+
+
+@pytest.mark.parametrize("command", [("train", "--name", "v"), ("sweep",)])
+def test_a_recipe_for_cifar_does_not_fall_back_on_mnist(digits, tmp_path, command):
+    offline = os.environ | {"DIGITS_CACHE": "cache", "DIGITS_MNIST_MIRRORS": tmp_path.as_uri()}
+    result = digits(*command, "--recipe", "cifar10", succeeds=False, env=offline)
+    assert "is for CIFAR-10" in result.stderr
 
 
 def test_the_overfitting_check_stores_nothing(digits, data, tmp_path):
