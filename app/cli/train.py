@@ -141,6 +141,8 @@ def choose_recipe(
     **flags: object,
 ) -> Recipe:
     """Flags win over --set, and --set over the recipe's file."""
+    if source == "adapt" and start is None:
+        raise BadValueError("The recipe adapt goes on from a stored model. Name one with --from.")
     changes = dict(map(parse_setting, settings or ()))
     changes |= {key: value for key, value in flags.items() if value is not None}
     if hidden is not None:

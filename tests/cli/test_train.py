@@ -73,6 +73,11 @@ def test_a_recipe_for_cifar_does_not_fall_back_on_mnist(digits, tmp_path, comman
     assert "is for CIFAR-10" in result.stderr
 
 
+def test_adapting_needs_a_model_to_start_from(digits, data):
+    result = digits("train", "--name", "v", "--recipe", "adapt", "--data", data, succeeds=False)
+    assert "--from" in result.stderr
+
+
 def test_the_overfitting_check_stores_nothing(digits, data, tmp_path):
     assert "Passed" in digits("train", "--overfit", "--data", data, "--hidden", "100,100").stdout
     assert not (tmp_path / "model_store").exists()
