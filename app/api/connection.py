@@ -1,6 +1,7 @@
 """uvicorn's connection, with the express way for small predictions and the bounds that it lacks."""
 
 import asyncio
+import re
 from typing import cast
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
@@ -8,6 +9,8 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from app.api.application import Application
 
 _MAX_HEAD_BYTES = 64 * 1024
+_MAX_PIPELINED = 1000
+_H2C = re.compile(rb"\r\nupgrade: *h2c(?=\r\n)", re.I)
 
 
 class Connection(HttpToolsProtocol):
@@ -20,7 +23,7 @@ class Connection(HttpToolsProtocol):
         self._patience = application.service.settings.upload_timeout
         self._with_express = False  # it holds this connection's latest read
         self._mid_request = False  # uvicorn's parser has read part of one
-        self._head_bytes = 0
+        self._head_bytes = 0  # read since any body: headers, or a chunked body's trailers
         self._rest_until = 0.0  # the end of keep-alive, after an express answer
         self._last_seen: object = None
         self._watch()
@@ -43,8 +46,12 @@ class Connection(HttpToolsProtocol):
         self._mid_request = True
         super().on_message_begin()
 
+    def on_body(self, body: bytes) -> None:
+        self._head_bytes = 0
+        super().on_body(body)
+
     def on_message_complete(self) -> None:
-        self._mid_request = False
+        self._mid_request, self._head_bytes = False, 0
         super().on_message_complete()
 
     def shutdown(self) -> None:
@@ -66,13 +73,12 @@ class Connection(HttpToolsProtocol):
         self._with_express, self._rest_until = False, 0.0
         if self.transport.is_closing():
             return
-        super().data_received(data)
-        if self.cycle and self.cycle.scope is self.scope:  # the latest request's head is whole
-            self._head_bytes = 0
-        elif self._head_bytes > _MAX_HEAD_BYTES:
+        self._head_bytes += len(data)
+        super().data_received(data if self._mid_request else _without_h2c(data))
+        if self._head_bytes > _MAX_HEAD_BYTES:
             self.send_400_response("The request's headers are too long.")
-        else:
-            self._head_bytes += len(data)
+        elif len(self.pipeline) > _MAX_PIPELINED:
+            self.transport.abort()
 
     def _working(self) -> bool:
         return self.cycle is not None and not self.cycle.response_complete
@@ -87,3 +93,9 @@ class Connection(HttpToolsProtocol):
             self.transport.abort()
         self._last_seen = seen
         self._watchdog = self.loop.call_later(self._patience, self._watch)
+
+
+def _without_h2c(data: bytes) -> bytes:
+    """Decline HTTP/2, which Java and `curl --http2` ask for. uvicorn would drop their bodies."""
+    offer = _H2C.search(data, 0, data.find(b"\r\n\r\n") + 2)
+    return data[: offer.start()] + data[offer.end() :] if offer else data

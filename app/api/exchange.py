@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import suppress
 from typing import Any
 
 from starlette.datastructures import QueryParams
@@ -10,6 +11,7 @@ from starlette.types import Message, Receive, Scope
 from app.errors import MalformedRequestError, OverloadedError, TooLargeError, UploadTimeoutError
 from app.settings import Settings
 
+_LINGER_SECONDS = 0.5  # of silence
 _WHOLE_UPLOAD_TIMEOUTS = 15  # so that a trickle cannot hold memory for ever
 
 
@@ -42,6 +44,7 @@ class Exchange:
         "_departure",
         "_held_bytes",
         "_receive",
+        "_received",
         "_uploads",
         "headers",
         "last_heard",
@@ -56,6 +59,7 @@ class Exchange:
         self._receive = receive
         self._uploads = uploads
         self._held_bytes = 0
+        self._received = False  # the whole body
         self._departure: asyncio.Future[None] | None = None
 
     @property
@@ -81,7 +85,7 @@ class Exchange:
             while True:
                 message = await self._receive()
                 chunks.append(self._hold(message))
-                if not message.get("more_body"):
+                if self._received:
                     break
                 self.last_heard = time.monotonic()
         except asyncio.CancelledError:
@@ -94,6 +98,21 @@ class Exchange:
             raise MalformedRequestError("The body was lost. Use HTTP/1.1, with no Upgrade header.")
         return b"".join(chunks)
 
+    def must_linger(self) -> bool:
+        """Whether the connection ends with this answer, while the client may still be sending."""
+        headers = self.headers
+        unread = not self._received and headers.keys() & {b"content-length", b"transfer-encoding"}
+        closing = headers.get(b"connection", b"").lower() == b"close" or b"expect" in headers
+        return bool(unread) and (closing or self.scope["http_version"] == "1.0")
+
+    async def linger(self) -> None:
+        """Discard the rest of the body. Closing on it would reset the client before it reads."""
+        deadline = time.monotonic() + self._uploads.settings.upload_timeout
+        with suppress(asyncio.TimeoutError):
+            while time.monotonic() < deadline:
+                if not (await asyncio.wait_for(self._receive(), _LINGER_SECONDS)).get("more_body"):
+                    return
+
     def departure(self) -> asyncio.Future[None]:
         """Done when the client hangs up. Call this only once the body has been read."""
         if self._departure is None:
@@ -102,9 +121,13 @@ class Exchange:
 
     async def give_way(self) -> None:
         """Let other requests run, in the middle of a long job that may no longer be wanted."""
-        departure = self.departure()
+        self.departure()
         await asyncio.sleep(0)
-        if departure.done():
+        self.require_client()
+
+    def require_client(self) -> None:
+        """Stop a job whose `departure` has come. A thread may call this."""
+        if self._departure and self._departure.done():
             raise ClientGoneError
 
     def close(self) -> None:
@@ -115,6 +138,7 @@ class Exchange:
     def _hold(self, message: Message) -> bytes:
         if message["type"] == "http.disconnect":
             raise ClientGoneError
+        self._received = not message.get("more_body")
         chunk: bytes = message.get("body", b"")
         size = len(chunk)
         self._check_room(self._held_bytes + size, more=size)

@@ -68,9 +68,7 @@ class Gate:
             except Exception as error:
                 response = service.refusals.respond(exchange, path, error)
             status = response.status_code
-            headers = response.raw_headers
-            await send({"type": "http.response.start", "status": status, "headers": headers})
-            await send({"type": "http.response.body", "body": response.body})
+            await _send(response, exchange, send)
         finally:
             service.in_flight -= 1
             exchange.close()
@@ -91,6 +89,17 @@ class Gate:
         finally:
             del exchange.scope["digits.exchange"]  # a cycle would outlive the request
         return status
+
+
+async def _send(response: Response, exchange: Exchange, send: Send) -> None:
+    status, headers = response.status_code, response.raw_headers
+    if lingers := status != 200 and exchange.must_linger():
+        headers.append((b"connection", b"close"))
+    await send({"type": "http.response.start", "status": status, "headers": headers})
+    await send({"type": "http.response.body", "body": response.body, "more_body": lingers})
+    if lingers:
+        await exchange.linger()
+        await send({"type": "http.response.body"})
 
 
 def _strip_root(scope: Scope, root: str) -> str:

@@ -75,8 +75,15 @@ class Lane:
         self._admit()
 
     def _admit(self) -> None:
-        while self._queue and self._free_threads and self._queue[0].memory <= self._free_memory:
-            ticket = self._queue.popleft()
+        spare = self._free_memory
+        for ticket in list(self._queue):
+            if not self._free_threads:
+                return
+            if ticket.memory > spare:
+                spare = 0  # only jobs that need no memory may pass it, so it cannot be starved
+                continue
+            spare -= ticket.memory
+            self._queue.remove(ticket)
             self._free_threads -= 1
             self._free_memory -= ticket.memory
             ticket.turn.set_result(None)

@@ -26,7 +26,7 @@ _ROUTES = (
     *("/healthz", "/readyz", "/metrics", "/v2", "other"),
 )
 _ROUTE_INDEX = {route: index for index, route in enumerate(_ROUTES)}
-_CODES = sorted(error.code for error in vars(errors).values() if isinstance(error, type))
+_CODES = sorted(error.code for error in vars(errors).values() if hasattr(error, "code"))
 _QUEUES = ("engine", "image", "photo", "bulk")
 _STATUSES = 600
 _SECONDS = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)

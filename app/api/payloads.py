@@ -3,7 +3,6 @@
 import base64
 import io
 import math
-from tokenize import TokenError
 
 import numpy as np
 import orjson
@@ -74,7 +73,9 @@ def framed_images(body: bytes, image_shape: tuple[int, ...], settings: Settings)
         old = np.lib.format.read_magic(file) == (1, 0)
         read = np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
         shape, column_major, dtype = read(file)
-    except (ValueError, TypeError, SyntaxError, TokenError, RecursionError) as error:
+        if not all(type(side) is int and 0 <= side < 2**31 for side in shape):
+            raise ValueError("not a shape")
+    except Exception as error:  # the header is Python source, and fails in as many ways
         raise MalformedRequestError("The .npy header is damaged. Use numpy.save.") from error
     if dtype != np.uint8:
         raise BadValueError(f"The array holds {dtype}. Send uint8 pixels, from 0 to 255.")
@@ -91,7 +92,7 @@ def framed_images(body: bytes, image_shape: tuple[int, ...], settings: Settings)
 def count_images(shape: tuple[int, ...], image_shape: tuple[int, ...], settings: Settings) -> int:
     """How many framed images a tensor of this shape holds."""
     flat = math.prod(image_shape)
-    if shape[1:] not in (image_shape, (flat,), (*image_shape, 1)) or shape[0] < 0:
+    if shape[1:] not in (image_shape, (flat,), (*image_shape, 1)):
         raise BadValueError(
             f"The shape is {list(shape[:8])}, and this model takes "
             f"[N, {', '.join(map(str, image_shape))}] or [N, {flat}]."

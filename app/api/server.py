@@ -32,6 +32,13 @@ _KEEP_ALIVE_SECONDS = 75  # longer than a load balancer's usual 60, so that it h
 _SHUTDOWN_SECONDS = 60
 
 
+class _Supervisor(Multiprocess):
+    def terminate_all(self) -> None:
+        for listener in self.sockets:  # or new clients would queue while the workers drain
+            listener.close()
+        super().terminate_all()
+
+
 def run_server(settings: Settings) -> None:
     """Serve until SIGTERM or Ctrl-C. A model, engine or port that cannot be used is an error."""
     log_as_json("app", settings.log_level)
@@ -54,7 +61,7 @@ def run_server(settings: Settings) -> None:
 def _supervise(settings: Settings, workers: int, listener: socket.socket) -> None:
     with tempfile.TemporaryDirectory(prefix="digits-metrics-") as folder:
         pooled = settings.model_copy(update={"metrics_dir": settings.metrics_dir or Path(folder)})
-        Multiprocess(_config(partial(_worker_app, pooled), workers), sockets=[listener]).run()
+        _Supervisor(_config(partial(_worker_app, pooled), workers), sockets=[listener]).run()
 
 
 def _check_model(settings: Settings) -> None:

@@ -27,14 +27,20 @@ T = TypeVar("T")
 # Up to these sizes, work takes a millisecond or two and stays on the event loop.
 INLINE_BYTES = 128 * 1024
 _INLINE_PIXELS = 320 * 320
+_INLINE_MEMORY = 16 * MIB  # a tiny TIFF can be stored in a huge tile
 _INLINE_IMAGES = 128
 _PHOTO_PIXELS = 1_000_000  # larger images queue apart, so that drawings never wait behind photos
+_IMAGE_MEMORY = 256 * MIB
 _TURN_SECONDS = 0.002  # how long a request may keep the event loop before it gives way
 _TICK_SECONDS = 0.25
 
 
 def is_small(image: EncodedImage) -> bool:
-    return image.pixel_count <= _INLINE_PIXELS and len(image.data) <= INLINE_BYTES
+    return (
+        image.pixel_count <= _INLINE_PIXELS
+        and len(image.data) <= INLINE_BYTES
+        and image.decoding_bytes <= _INLINE_MEMORY
+    )
 
 
 class Service:
@@ -48,7 +54,7 @@ class Service:
         self.in_flight = 0
         cores = usable_cores()
         threads = max(1, cores // (settings.workers or cores))
-        self._images = Lane("image", settings, threads=threads, memory=128 * MIB)
+        self._images = Lane("image", settings, threads=threads, memory=_IMAGE_MEMORY)
         self._photos = Lane("photo", settings, threads=threads, memory=settings.max_decoding_bytes)
         # A second thread, so that one long evaluation does not hold up every batch.
         self.bulk = Lane("bulk", settings, threads=threads + 1, memory=settings.max_decoding_bytes)
@@ -88,7 +94,8 @@ class Service:
         """Decode an image where one of its size belongs. Slow work always leaves the loop."""
         if not slow and is_small(image):
             return work(image)
-        lane = self._photos if image.pixel_count > _PHOTO_PIXELS else self._images
+        is_photo = image.pixel_count > _PHOTO_PIXELS or image.decoding_bytes > _IMAGE_MEMORY
+        lane = self._photos if is_photo else self._images
         return await lane.run(exchange, partial(work, image), memory=image.decoding_bytes)
 
     async def probabilities(self, exchange: Exchange, batcher: Batcher, pixels: Pixels) -> Floats:

@@ -18,7 +18,8 @@ HEADER_LENGTH = "inference-header-content-length"
 
 _Parameters = dict[str, bool | int | float | str]
 _LENGTH = struct.Struct("<I")  # precedes each element of a BYTES tensor
-_JSON_CONTAINERS_AN_IMAGE = 32  # nested [N, 28, 28] data needs 29
+_MAX_JSON_NAMES = 1000  # quotes and braces; a real request has a few dozen
+_JSON_LISTS_AN_IMAGE = 32  # nested [N, 28, 28] data needs 29
 
 
 class InputTensor(BaseModel):
@@ -60,8 +61,9 @@ def parse_message(header_length: bytes | None, settings: Settings, body: bytes) 
         if int(header_length) > len(body):
             raise MalformedRequestError(f"The header {HEADER_LENGTH} is longer than the body.")
         text = body[: int(header_length)]
-    containers = text.count(b"[") + text.count(b"{") + text.count(b'"')
-    if containers > _JSON_CONTAINERS_AN_IMAGE * settings.max_batch_images + 100:
+    if text.count(b'"') + text.count(b"{") > _MAX_JSON_NAMES:
+        raise TooLargeError("The JSON has too many strings and objects. Its data must be numbers.")
+    if text.count(b"[") > _JSON_LISTS_AN_IMAGE * settings.max_batch_images + 100:
         raise TooLargeError("The JSON has too many lists. Send the data flat, or as binary.")
     try:
         request = InferenceRequest.model_validate(orjson.loads(text))
@@ -73,8 +75,8 @@ def parse_message(header_length: bytes | None, settings: Settings, body: bytes) 
         raise MalformedRequestError(f"The request is wrong at {place}: {fault['msg']}.") from None
 
     tensor, binary = request.inputs[0], memoryview(body)[len(text) :]
-    for holder in (tensor, *request.outputs):
-        if "shared_memory_region" in holder.parameters:
+    for parameters in (tensor.parameters, *(output.parameters for output in request.outputs)):
+        if "shared_memory_region" in parameters:
             raise MalformedRequestError("Shared memory is not supported. Send tensors in the body.")
     if tensor.parameters.get("binary_data_size", 0) != len(binary):
         raise MalformedRequestError(
@@ -89,7 +91,7 @@ def read_pixels(message: Message, image_shape: tuple[int, ...], settings: Settin
     if "binary_data_size" in tensor.parameters:
         pixels = np.frombuffer(message.binary, np.uint8)
     else:
-        pixels = np.frombuffer(_json_bytes(tensor.data, depth=len(tensor.shape)), np.uint8)
+        pixels = np.frombuffer(_json_bytes(tensor.data, tensor.shape), np.uint8)
     if len(pixels) != math.prod(tensor.shape):
         raise MalformedRequestError(f"{len(pixels):,} values do not fill shape {tensor.shape}.")
     return pixels.reshape(count, math.prod(image_shape))
@@ -138,13 +140,16 @@ def _input(message: Message, datatype: str) -> InputTensor:
     return tensor
 
 
-def _json_bytes(data: object, *, depth: int) -> bytes:
+def _json_bytes(data: object, shape: list[int]) -> bytes:
     """Flat or nested whole numbers, in row-major order."""
     try:
         if not isinstance(data, list):
             raise TypeError
-        if depth > 1 and data and isinstance(data[0], list):
-            return b"".join([_json_bytes(row, depth=depth - 1) for row in data])
+        if shape[1:] and data and isinstance(data[0], list):
+            rows = [_json_bytes(row, shape[1:]) for row in data]
+            if set(map(len, rows)) != {math.prod(shape[1:])}:
+                raise MalformedRequestError("The input's nested lists do not have its shape.")
+            return b"".join(rows)
         return bytes(data)
     except (TypeError, ValueError):
         raise BadValueError("The input's data must be a list of integers from 0 to 255.") from None

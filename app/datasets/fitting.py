@@ -38,6 +38,7 @@ def fit(
     classes: Sequence[str] | None,
     allowance: Allowance,
     max_pixels: int,
+    before_image: Callable[[], None],
 ) -> LabelledImages:
     """Conform a set to a model's preprocessing and classes, working out those that are None."""
     if isinstance(raw.images, np.ndarray) and _EMNIST_FILE.search(raw.name):
@@ -53,6 +54,7 @@ def fit(
         names, threads = None, 1
 
         def prepare(index: int) -> Pixels:
+            before_image()
             return chosen.prepare_pixels(np.ascontiguousarray(images[index])).pixels
 
     else:
@@ -65,6 +67,7 @@ def fit(
         threads = min(usable_cores(), _MAX_THREADS) if threaded else 1
 
         def prepare(index: int) -> Pixels:
+            before_image()
             with opener.opened(images[index]) as image:
                 return chosen.prepare(image).pixels
 

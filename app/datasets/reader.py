@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -48,12 +48,14 @@ def read_dataset(
     classes: Sequence[str] | None = None,
     max_bytes: int | None = None,
     max_pixels: int = 120_000_000,
+    before_image: Callable[[], None] = lambda: None,
 ) -> LabelledImages:
     """Read `part` of a set, or the whole set if it has only one.
 
     The images are conformed to `preprocessing` and the labels to `classes`; either is worked out
     from the data if it is None. `max_bytes` bounds the set once inflated, and `max_pixels` each
-    image file. Raises `DatasetError`, or `TooLargeError` past a limit.
+    image file. `before_image` can stop a long read by raising.
+    Raises `DatasetError`, or `TooLargeError` past a limit.
     """
     if isinstance(source, str):
         source = Path(source)
@@ -68,7 +70,7 @@ def read_dataset(
             given = [source] if isinstance(source, Path) else [file.name for file in source[:3]]
             where = printable(", ".join(map(str, given))[:200]) or "an empty upload"
             raise DatasetError(f"There is no labelled set in {where}. {_LAYOUTS}")
-        dataset = fit(raw, preprocessing, classes, allowance, max_pixels)
+        dataset = fit(raw, preprocessing, classes, allowance, max_pixels, before_image)
     if part == "train" and not len(dataset):
         first = dataset.refusals[0]
         name = first.name or raw.name

@@ -22,6 +22,8 @@ warnings.filterwarnings("ignore", module=r"PIL\.")
 
 _LONGEST_SIDE = 65_535  # JPEG's and GIF's own limit; each row costs memory, however short
 _MOST_JPEG_SCANS = 100  # encoders write about ten, and each is a pass over the whole image
+_PNG_NOTES = (b"iCCP", b"zTXt", b"iTXt")  # each is inflated on opening, to as much as a megabyte
+_MOST_PNG_NOTES = 32
 _MOST_TIFF_NUMBERS = 200_000  # an offset and a length for each row, and tables to spare
 _DEEP_AV1 = rb"av1C..[\x40-\x7f\xc0-\xff]"  # a codec configuration for 10 or 12 bits
 
@@ -102,6 +104,8 @@ def read_header(data: bytes, kind: Format, max_pixels: int) -> Image.Image:
         check_size(*_gif_extent(_MeteredFile(data)), max_pixels)
     elif kind.name == "TIFF":
         _check_tiff_tags(data)
+    elif kind.name == "PNG" and sum(map(data.count, _PNG_NOTES)) > _MOST_PNG_NOTES:
+        raise _too_many_parts()
     image: Image.Image = getattr(importlib.import_module(kind.module), kind.reader)(file)
     check_size(*image.size, max_pixels)
     file.reads_left = _PIXEL_READS

@@ -7,7 +7,7 @@ grow by themselves under load.
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import chain
+from typing import Any
 
 from app.arrays import Floats, Pixels
 from app.errors import EngineError
@@ -42,7 +42,8 @@ class _Batch:
             start += len(block)
 
     def fail(self, error: Exception) -> None:
-        for waiter in chain(self.predictions, self.probabilities):
+        waiters: list[asyncio.Future[Any]] = [*self.predictions, *self.probabilities]
+        for waiter in waiters:
             if not waiter.done():
                 waiter.set_exception(error)
 

@@ -77,6 +77,11 @@ def test_a_request_to_close_is_honoured(server):
     assert line.file.read() == b""
 
 
+def test_an_offer_of_http_2_is_declined_and_answered(server):
+    offer = b"Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AAMAAABk\r\n"
+    assert b'"digit":7' in Line(server).ask(wire(content=png(), extra=offer))[1]
+
+
 def test_the_key_the_limits_and_the_metrics_hold():
     env = {"DIGITS_API_KEY": "key", "DIGITS_MAX_BODY_BYTES": 2000, "DIGITS_MAX_PIXELS": 784}
     key = b"Authorization: Bearer key\r\n"

@@ -1,7 +1,10 @@
+import io
 import socket
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
+import httpx
 import psutil
 import pytest
 
@@ -49,6 +52,10 @@ def test_a_declared_size_is_refused_before_the_body_is_sent(tight):
     assert b" 413 " in finish_request(begin_request(tight, b"", length=1_000_001))
 
 
+def test_a_client_that_sends_all_before_it_reads_still_gets_its_refusal(tight):
+    assert b" 413 " in finish_request(begin_request(tight, bytes(30_000_000)))
+
+
 def test_an_undeclared_size_is_counted_as_it_streams(tight):
     response = tight.client.post("/predict", content=iter([bytes(100_000)] * 11))
     assert refusal(response) == (413, "too_large")
@@ -93,6 +100,18 @@ def test_work_for_a_client_that_has_gone_is_dropped(tight):
     assert metric(tight, "digits_requests_total", route="/predict", status="499") >= 2
 
 
+def test_an_evaluation_stops_when_its_client_goes(impatient):
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as folders:
+        for index in range(40):
+            folders.writestr(f"{index % 2}/{index}.png", photo(**SLOW_IMAGE))
+    files = {"files": ("set.zip", archive.getvalue())}
+    with pytest.raises(httpx.ReadTimeout):
+        impatient.client.post("/evaluate", files=files, timeout=httpx.Timeout(60, read=1))
+    wait_for(lambda: metric(impatient, "digits_requests_total", route="/evaluate"))
+    assert metric(impatient, "digits_requests_total", route="/evaluate", status="499") == 1
+
+
 def test_a_long_wait_ends_in_503():
     env = {"DIGITS_QUEUE_TIMEOUT": 0.05, "DIGITS_MAX_DECODING_BYTES": 1}
     with serve(env=env) as server:
@@ -122,9 +141,13 @@ def test_a_request_that_never_begins_is_hung_up_on(impatient, sent):
             assert connection.recv(1) == b""
 
 
-def test_endless_headers_are_cut_off(tight):
+CHUNKED = b"POST /predict HTTP/1.1\r\ntransfer-encoding: chunked\r\n\r\n"
+
+
+@pytest.mark.parametrize("start", [b"GET / HTTP/1.1\r\n", CHUNKED + b"1\r\nx\r\n0\r\n"])
+def test_endless_headers_or_trailers_are_cut_off(tight, start):
     with socket.create_connection(("127.0.0.1", tight.port), timeout=30) as connection:
-        connection.sendall(b"GET / HTTP/1.1\r\nx: ")
+        connection.sendall(start + b"x: ")
         with pytest.raises(ConnectionError):
             connection.sendall(b"a" * 50_000_000)
 

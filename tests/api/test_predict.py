@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 from tests.api.samples import (
     IMAGES,
@@ -21,6 +21,13 @@ from tests.api.samples import (
 
 BASE64 = base64.b64encode(png()).decode()
 BLANK = encoded(Image.new("L", (200, 200), 255))
+
+
+def noted_png(count):
+    notes = PngImagePlugin.PngInfo()
+    for number in range(count):
+        notes.add_text(f"note {number}", " " * 100_000, zip=True)
+    return encoded(Image.fromarray(IMAGES[0]).convert("P"), pnginfo=notes)
 
 
 def typed(content, content_type):
@@ -91,6 +98,7 @@ BAD_UPLOADS = {
     "empty file": ({"files": {"file": b""}}, 400, "empty_image"),
     "truncated": ({"content": png()[:100]}, 415, "damaged_image"),
     "text": ({"content": b"<html>Not found</html>"}, 415, "unsupported_image"),
+    "endless notes": ({"content": noted_png(100)}, 413, "too_large"),
     "blank": ({"content": BLANK}, 422, "no_digit"),
     "wrong field": ({"files": {"image": png()}}, 400, "malformed_request"),
     "two files": ({"files": [("file", png()), ("file", png())]}, 400, "malformed_request"),
@@ -143,6 +151,8 @@ BAD_BATCHES = {
     "cut short": (npy(IMAGES[:2])[:-1], 400),
     "too many": (npy(np.zeros((40_001, 784), np.uint8))[:200], 413),
     "an image": (png(), 400),
+    "a shape of truths": (npy(IMAGES[:1]).replace(b"(1, 28, 28)", b"(True, 784)"), 400),
+    "an empty type": (npy(IMAGES[:1]).replace(b"'|u1'", b"()   "), 400),
 }
 
 

@@ -96,6 +96,19 @@ def test_errors_reach_the_clients_user(client, arguments, status, words):
     assert words in raised.value.message()
 
 
+def test_ragged_rows_are_refused(server):
+    tensor = {"name": "pixels", "shape": [2, 784], "datatype": "UINT8"}
+    response = server.client.post(
+        INFER, json={"inputs": [tensor | {"data": [[0] * 700, [0] * 868]}]}
+    )
+    assert response.status_code == 400
+
+
+def test_a_flood_of_parameters_is_refused_unparsed(server):
+    response = server.client.post(INFER, json={"parameters": dict.fromkeys(range(5000))})
+    assert response.status_code == 413
+
+
 @pytest.mark.parametrize("value", [256, -1, 0.5, "1", None, [1]])
 def test_a_pixel_that_is_not_a_byte_is_refused(server, value):
     tensor = {"name": "pixels", "shape": [1, 784], "datatype": "UINT8", "data": [0] * 783 + [value]}

@@ -33,6 +33,7 @@ def test_sigterm_finishes_every_accepted_request(workers):
             idle.recv(1)
             server.process.send_signal(signal.SIGTERM)
             finish_request(idle)  # an idle connection is closed when the shutdown begins
+        wait_for(lambda: not is_listening(server))
         for connection in accepted:
             connection.sendall(body[-1:])
         assert all(b'"digit":7' in answer for answer in list(map(finish_request, accepted)))

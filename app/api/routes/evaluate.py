@@ -36,6 +36,7 @@ async def evaluate_on_upload(exchange: CurrentExchange, service: CurrentService)
             classes=batcher.classifier.model.manifest.classes,
             max_bytes=settings.max_dataset_bytes,
             max_pixels=settings.max_pixels,
+            before_image=exchange.require_client,
         )
         return evaluate(batcher.classifier, dataset)
 
