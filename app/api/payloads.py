@@ -47,6 +47,10 @@ def open_upload(content_type: bytes, settings: Settings, body: bytes) -> Encoded
                 "The form does not match the boundary in Content-Type. "
                 "Let your HTTP library set that header."
             ) from None
+        elif content_type.endswith(b"urlencoded") and body.startswith(b"\x89PNG"):
+            raise UnsupportedImageError(
+                "The PNG has lost its line ends. With curl, use --data-binary, not -d."
+            ) from None
         else:
             raise
     return open_image(_from_base64(text), max_pixels=settings.max_pixels)

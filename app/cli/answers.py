@@ -63,6 +63,9 @@ def answer_files(
     if as_json and sheet == STANDARD_OUTPUT:
         raise BadValueError("--json and --csv - would both print. Give --csv a file's name.")
     paths = [image for path in given for image in _images_at(path)]
+    if not paths:
+        where = printable(", ".join(map(str, given)))
+        raise BadValueError(f"There is no image in {where}, or in any folder there.")
     alone = len(given) == 1 and not given[0].is_dir()
     save_frame = _frame_saver(frames) if frames else None
     bodies, failures = [], 0
@@ -106,8 +109,6 @@ def _images_at(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
     found = [parts for parts in walk(path) if parts[-1].lower().endswith(IMAGE_SUFFIXES)]
-    if not found:
-        raise BadValueError(f"There is no image in {printable(str(path))}, or in any folder in it.")
     return [path.joinpath(*parts) for parts in found]
 
 

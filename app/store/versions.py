@@ -33,8 +33,8 @@ class _Pointer(BaseModel, frozen=True):
 
 
 class Store:
-    def __init__(self, folder: Path | None = None) -> None:
-        self.folder = folder or DEFAULT_FOLDER
+    def __init__(self, folder: Path | str | None = None) -> None:
+        self.folder = Path(folder or DEFAULT_FOLDER)
         self._named = folder is not None
 
     def versions(self) -> list[str]:
@@ -132,6 +132,11 @@ class Store:
         # A mistyped path or a missing volume must not quietly serve the shipped model.
         if self._named and not self.folder.is_dir():
             raise StoreError(f"The store {self.folder} is not a folder. Create it or name another.")
+        if (self.folder / MANIFEST_FILE).is_file():
+            raise StoreError(
+                f"{self.folder} is one version, not a store. "
+                f"Use --store {self.folder.parent} --model {self.folder.name}."
+            )
 
     def _pointer(self) -> _Pointer:
         try:

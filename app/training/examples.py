@@ -120,7 +120,7 @@ def split(dataset: LabelledImages, recipe: Recipe) -> Split:
         held[members[:count]] = True
     if len(present) < 2 or not held.any():
         raise DatasetError(
-            f"The set has {len(dataset)} usable images in {len(present)} classes. Training needs "
+            f"The set has {len(dataset)} usable images in {len(present)} class(es). Training needs "
             "at least two classes, and a second image in one of them to validate on."
         )
     return Split(order[~held], order[held])

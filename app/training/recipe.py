@@ -32,6 +32,9 @@ class _Table(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
+_SHORT_NAMES = {"lr": "learning_rate", "wd": "weight_decay"}  # by its letters, lr is nearest l2
+
+
 class Distortion(_Table):
     """Standard deviations of the changes made to each image, afresh every epoch."""
 
@@ -148,7 +151,7 @@ def _validate(fields: Mapping[str, Any], subject: str) -> Recipe:
         reason = fault["msg"].removeprefix("Value error, ")
         if fault["type"] == "extra_forbidden":
             known = [*Recipe.model_fields, *(f"distortion.{k}" for k in Distortion.model_fields)]
-            close = difflib.get_close_matches(key, known, n=1, cutoff=0.5)
+            close = difflib.get_close_matches(_SHORT_NAMES.get(key, key), known, n=1, cutoff=0.5)
             hint = f"Did you mean {close[0]}?" if close else f"The keys are: {', '.join(known)}."
             raise BadValueError(f"{subject} has an unknown key {key!r}. {hint}") from error
         if not key:
@@ -168,7 +171,7 @@ def parse_setting(text: str) -> tuple[str, object]:
 
 def parse_value(key: str, text: str) -> object:
     if key == "hidden" and not text.startswith("["):  # 512,128 or 512-128
-        text = f"[{re.sub(r'(?<=[0-9])[-x]', ',', text)}]"
+        text = f"[{re.sub(r'(?<=[0-9])[-x ](?=[0-9])', ',', text)}]"
     with contextlib.suppress(tomllib.TOMLDecodeError):
         return tomllib.loads(f"value = {text}")["value"]
     with contextlib.suppress(ValueError):

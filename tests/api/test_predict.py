@@ -99,6 +99,11 @@ BAD_UPLOADS = {
     "truncated": ({"content": png()[:100]}, 415, "damaged_image"),
     "text": ({"content": b"<html>Not found</html>"}, 415, "unsupported_image"),
     "endless notes": ({"content": noted_png(100)}, 413, "too_large"),
+    "curl -d": (
+        typed(b"\x89PNG\x1a", "application/x-www-form-urlencoded"),
+        415,
+        "unsupported_image",
+    ),
     "blank": ({"content": BLANK}, 422, "no_digit"),
     "wrong field": ({"files": {"image": png()}}, 400, "malformed_request"),
     "two files": ({"files": [("file", png()), ("file", png())]}, 400, "malformed_request"),

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -106,6 +107,12 @@ def test_an_image_is_never_overwritten_by_the_table(digits, tmp_path):
 
 def test_a_folder_without_images_is_an_error(digits):
     assert "There is no image in ." in digits("predict", ".", succeeds=False).stderr
+
+
+def test_an_empty_folder_does_not_stop_the_other_files(tmp_path, digits):
+    (tmp_path / "empty").mkdir()
+    sample = Path(__file__).parents[2] / "docs" / "samples" / "seven.png"
+    assert ": 7 " in digits("predict", "empty", sample).stdout
 
 
 def test_a_terminal_is_shown_progress_and_a_pipe_only_results(tmp_path):

@@ -101,6 +101,12 @@ def test_activating_mends_a_damaged_pointer(tmp_path):
     assert store.load().version == "always-1"
 
 
+def test_a_versions_folder_is_not_taken_for_an_empty_store(tmp_path):
+    store_with(tmp_path, 1)
+    with pytest.raises(StoreError, match="--model always-1"):
+        Store(f"{tmp_path}/always-1").load()
+
+
 def test_reading_writes_nothing(tmp_path):
     """Which is why a store on a read-only volume serves."""
     shutil.copytree(Path(__file__).parent / "format-1", tmp_path, dirs_exist_ok=True)

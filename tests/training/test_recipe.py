@@ -26,6 +26,7 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
     ("content", "message"),
     [
         (b"learning_rat = 0.1", "unknown key 'learning_rat'. Did you mean learning_rate?"),
+        (b"lr = 0.1", "Did you mean learning_rate?"),
         (b"[distortion]\nrotate = 3", "Did you mean distortion.rotation?"),
         (b"[distortion]\nepochs = 3", "unknown key 'distortion.epochs'"),
         (b"epochs = 0", "cannot have 0 for epochs"),
