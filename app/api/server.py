@@ -16,6 +16,7 @@ from typing import Any
 
 import uvicorn
 from fastapi import FastAPI
+from threadpoolctl import threadpool_limits
 from uvicorn.supervisors import Multiprocess
 
 from app.api.application import create_app
@@ -43,6 +44,7 @@ def run_server(settings: Settings) -> None:
     """Serve until SIGTERM or Ctrl-C. A model, engine or port that cannot be used is an error."""
     log_as_json("app", settings.log_level)
     log_as_json("uvicorn.error", "warning")
+    threadpool_limits(1)  # before the model loads, so that it rounds as a later load will
     workers = settings.workers or usable_cores()
     with _listen(settings) as listener:
         if workers > 1:

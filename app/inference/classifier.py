@@ -1,11 +1,12 @@
 """A model on an engine, and the answers that it gives."""
 
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from typing import Annotated
 
 import numpy as np
 from pydantic import Field
+from threadpoolctl import threadpool_limits
 from typing_extensions import NotRequired, TypedDict
 
 from app.arrays import Floats, Pixels
@@ -84,6 +85,8 @@ def load_classifier(settings: Settings) -> Classifier:
     return Classifier(model, settings.engine, settings.max_leaked_bytes)
 
 
-def open_classifier(settings: Settings) -> closing[Classifier]:
-    """The same, for a `with` block."""
-    return closing(load_classifier(settings))
+@contextmanager
+def open_classifier(settings: Settings) -> Iterator[Classifier]:
+    """The same, for a command. On one BLAS thread, it rounds exactly as the server does."""
+    with threadpool_limits(1), closing(load_classifier(settings)) as classifier:
+        yield classifier
