@@ -21,6 +21,7 @@ from app.imaging.preprocessing import Frame, Preprocessing
 _ROUTE = "/predict"
 _REQUEST_LINE = f"POST {_ROUTE} HTTP/1.1\r\n".encode()
 _RESPONSE = b"HTTP/1.1 200 OK\r\n%bcontent-type: application/json\r\ncontent-length: %d\r\n\r\n%b"
+_REQUESTS_A_TURN = 128  # more gain little, and keep late arrivals and probes unread for longer
 _NEEDS_ASGI = frozenset({b"expect", b"origin", b"transfer-encoding", b"upgrade"})
 
 
@@ -76,13 +77,26 @@ class Express:
         ):
             return False
         if not waiting:
-            asyncio.get_running_loop().call_soon(self.flush)
+            asyncio.get_running_loop().call_soon(self._take_turn)
         waiting.append(_Request(client, data))
         return True
 
     def flush(self) -> None:
         """Answer or hand back everything that was taken."""
         requests, self._waiting = self._waiting, []
+        self._serve(requests)
+
+    def _take_turn(self, seen: int = 1) -> None:
+        if seen < len(self._waiting) < _REQUESTS_A_TURN:
+            # More may have come while these were read. Left out, they would wait for two batches.
+            asyncio.get_running_loop().call_soon(self._take_turn, len(self._waiting))
+            return
+        requests, self._waiting = self._waiting[:_REQUESTS_A_TURN], self._waiting[_REQUESTS_A_TURN:]
+        if self._waiting:
+            asyncio.get_running_loop().call_soon(self._take_turn)
+        self._serve(requests)
+
+    def _serve(self, requests: list[_Request]) -> None:
         answered: set[_Request] = set()
         with suppress(Exception):  # the ordinary way meets the same fault, and reports it
             answered = self._answer(requests)
@@ -117,13 +131,14 @@ class Express:
                 if request.parse() and len(request.body) <= settings.max_body_bytes:
                     access.require_key(request.headers, _ROUTE)
                     content_type = request.headers.get(b"content-type", b"")
-                    images[request] = open_upload(content_type, settings, request.body)
+                    if is_small(image := open_upload(content_type, settings, request.body)):
+                        images[request] = image
             except Exception:
                 continue
-        for request, image in images.items():
+        framed = preprocessing.prepare_framed(list(images.values()))
+        for position, (request, image) in enumerate(images.items()):
             try:
-                if is_small(image):
-                    frames[request] = preprocessing.prepare(image)
+                frames[request] = framed.get(position) or preprocessing.prepare(image)
             except Exception:
                 continue
         return frames

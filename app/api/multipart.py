@@ -10,7 +10,7 @@ from app.errors import MalformedRequestError, TooLargeError
 
 _BOUNDARY = re.compile(rb'multipart/form-data.*?;\s*boundary\s*=\s*(?:"([^"]+)"|([^\s;]+))', re.I)
 _DISPOSITION = re.compile(rb"\r\ncontent-disposition:([^\r\n]*)", re.I)
-_PARAMETER = re.compile(rb';\s*([\w*]+)=(?:"((?:[^"\\]|\\.)*)"|([^\s;]*))')
+_PARAMETER = re.compile(rb';\s*([\w*]+)=(?:"([^"\\]*(?:\\.[^"\\]*)*)"|([^\s;]*))')
 _MAX_HEADER_BYTES = 4096
 
 

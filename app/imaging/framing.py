@@ -1,5 +1,7 @@
 """Ink presented as MNIST presents it: light on black, in a 20x20 box, centred by mass in 28x28."""
 
+from typing import Any
+
 import cv2
 import numpy as np
 
@@ -18,6 +20,7 @@ _CRISP = np.interp(np.arange(256), (45, 185), (0, 255)).astype(np.uint8)
 # Rows that give a frame's mass, and its moments about the centre in x and y.  [3, 784]
 _ROWS, _COLUMNS = np.indices((SIDE, SIDE), np.float32).reshape(2, -1) - _CENTRE
 _MOMENTS = np.stack([np.ones_like(_ROWS), _COLUMNS, _ROWS])
+_LINE = np.ones(SIDE, np.float32)
 
 
 def frame_ink(ink: Raster, pen: float | None = None) -> Raster:
@@ -82,16 +85,39 @@ def as_framed(pixels: Raster) -> Raster | None:
     if pixels.item(0) == 255:
         pixels = cv2.bitwise_not(pixels)
     _, _, width, height = cv2.boundingRect(pixels)
-    if not BOX - 1 <= max(width, height) <= BOX:
-        return None
     mass, across, down = _MOMENTS.dot(pixels.ravel()).tolist()
-    if max(abs(across), abs(down)) > 0.53 * mass:
+    inked, levels = cv2.countNonZero(pixels), pixels.tobytes()
+    if not (
+        _is_set(max(width, height), mass, across, down, inked) and (255 in levels or 254 in levels)
+    ):
         return None
-    inked = cv2.countNonZero(pixels)
-    levels = pixels.tobytes()
-    is_bright = mass > 0.37 * 255 * inked and (255 in levels or 254 in levels)
-    if not is_bright or inked > 0.9 * BOX * BOX:
-        return None  # faint, or noise
-    if mass > 0.9 * 255 * inked and not 1.8 < stroke_width(pixels) < 7:
-        return None  # hard-edged, and a hairline or a blot
+    if _is_hard_edged(mass, inked) and not 1.8 < stroke_width(pixels) < 7:  # a hairline or a blot
+        return None
     return pixels
+
+
+def plainly_framed(pictures: Raster) -> Raster:
+    """Which of many grey pictures [N, 28, 28] `as_framed` would pass untouched, at a glance."""
+    rows = pictures.reshape(len(pictures), -1)
+    mass, across, down = _MOMENTS @ rows.T
+    ink = (pictures > 0).astype(np.float32)
+    lines = np.stack([ink @ _LINE, _LINE @ ink])  # inked pixels in each row and column: [2, N, 28]
+    used = lines > 0
+    size = (SIDE - used.argmax(axis=2) - used[..., ::-1].argmax(axis=2)).max(axis=0)
+    inked = lines[0] @ _LINE
+    is_soft_and_bright = ~_is_hard_edged(mass, inked) & (rows.max(axis=1) >= 254)
+    return np.asarray(
+        _is_set(size, mass, across, down, inked) & is_soft_and_bright & (rows[:, 0] < 255)
+    )
+
+
+# These two rules take one picture's measures, or arrays of them.
+def _is_set(size: Any, mass: Any, across: Any, down: Any, inked: Any) -> Any:
+    fits = (size == BOX) | (size == BOX - 1)
+    is_centred = (abs(across) <= 0.53 * mass) & (abs(down) <= 0.53 * mass)
+    is_neither_faint_nor_noise = (0.37 * 255 * inked < mass) & (inked < 0.9 * BOX * BOX)
+    return fits & is_centred & is_neither_faint_nor_noise
+
+
+def _is_hard_edged(mass: Any, inked: Any) -> Any:
+    return mass > 0.9 * 255 * inked

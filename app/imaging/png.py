@@ -5,6 +5,8 @@ or damaged is left to Pillow, so nothing here decides what is accepted.
 """
 
 import struct
+from collections.abc import Sequence
+from typing import Any
 
 import cv2
 import numpy as np
@@ -20,9 +22,11 @@ _MOST_CHUNKS = 1_000
 _START = b"\x89PNG\r\n\x1a\n\0\0\0\x0dIHDR"
 _HEADER = struct.Struct(">16sII5sI")  # start, width, height, the pixels' layout, checksum
 _CHUNK = struct.Struct(">I4s")  # length, name
-_MODES = {b"\x08\0\0\0\0": "L", b"\x08\x02\0\0\0": "RGB", b"\x08\x06\0\0\0": "RGBA"}
+_GREY = b"\x08\0\0\0\0"
+_MODES = {_GREY: "L", b"\x08\x02\0\0\0": "RGB", b"\x08\x06\0\0\0": "RGBA"}
 _IGNORED = {b"sRGB", b"gAMA", b"cHRM", b"iCCP", b"sBIT", b"pHYs", b"bKGD", b"tIME"}
-_AVERAGE = 3  # the number of a row filter
+_AVERAGE, _PAETH = 3, 4  # the last two of the row filters
+_DAMAGE: tuple[Any, ...] = (ValueError, struct.error, zlib_ng.error)
 
 
 def plain_size(data: bytes) -> tuple[int, int] | None:
@@ -50,10 +54,32 @@ def decode_plain(data: bytes) -> tuple[Raster, Raster | None] | None:
             red, green, blue, *alpha = cv2.split(_decode(_stream(data), mode, width, height))
         else:
             red, green, blue, *alpha = _decode_planes(_stream(data), len(mode), width, height)
-    except (ValueError, struct.error, zlib_ng.error):  # type: ignore[misc]  # its stub is wrong
+    except _DAMAGE:
         return None
     is_grey = _same(red, green) and _same(red, blue)
     return red if is_grey else cv2.merge((red, green, blue)), alpha[0] if alpha else None
+
+
+def decode_alike(files: Sequence[bytes], side: int) -> tuple[list[int], Raster]:
+    """Of files that `plain_size` passed, the positions and pixels of the grey squares of one size.
+
+    Their rows are unfiltered as one tall picture, with a blank row above each to start it afresh.
+    """
+    size, stride = struct.pack(">II", side, side) + _GREY, 1 + side
+    positions, rows = [], []
+    for position, data in enumerate(files):
+        if data.startswith(size, len(_START)):
+            try:
+                inflated = zlib_ng.decompressobj().decompress(_stream(data), side * stride + 1)
+            except _DAMAGE:
+                continue
+            if len(inflated) == side * stride and max(inflated[::stride]) <= _PAETH:
+                positions.append(position)
+                rows += bytes(stride), inflated
+    if not positions:
+        return [], np.empty((0, side, side), np.uint8)
+    tall = _decode(zlib_ng.compress(b"".join(rows), 0), "L", side, len(positions) * (1 + side))
+    return positions, np.ascontiguousarray(tall.reshape(-1, 1 + side, side)[:, 1:])
 
 
 def _decode(stream: bytes, mode: str, width: int, height: int) -> Raster:

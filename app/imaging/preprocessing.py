@@ -1,5 +1,6 @@
 """How an image becomes a model's input: one definition, for training and serving alike."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -7,13 +8,14 @@ import cv2
 
 from app.arrays import Pixels
 from app.errors import NoDigitError
-from app.imaging import Raster
+from app.imaging import Raster, png
 from app.imaging.decoding import EncodedImage, Region, decode, normalise
 from app.imaging.digit import Digit, find_digit
 from app.imaging.drawing import plain_drawing
-from app.imaging.framing import as_framed, frame_ink
+from app.imaging.framing import SIDE, as_framed, frame_ink, plainly_framed
 from app.imaging.ink import find_ink
 
+_WORTH_STACKING = 6  # images
 _LEGIBLE = 7  # pixels: the least height at which a digit has a shape
 _DETAILED = 32  # pixels: a smaller digit is worth decoding again, if the file has more to give
 
@@ -31,6 +33,20 @@ class Preprocessing:
     def prepare(self, image: EncodedImage) -> Frame:
         """Raises DamagedImageError and, for a digit, NoDigitError or SeveralDigitsError."""
         return self._prepare(decode(image).pixels, image)
+
+    def prepare_framed(self, images: Sequence[EncodedImage]) -> dict[int, Frame]:
+        """A short cut for many images at once: by position, those that are framed digits already.
+
+        They are as `prepare` gives them, in a third of the time. The rest are left to it.
+        """
+        if self.kind != "digit" or len(images) < _WORTH_STACKING:
+            return {}
+        files = [image.data if image.plain_png else b"" for image in images]
+        positions, pictures = png.decode_alike(files, SIDE)
+        if not positions:
+            return {}
+        found = zip(positions, pictures, plainly_framed(pictures).tolist(), strict=True)
+        return {position: Frame(picture) for position, picture, is_framed in found if is_framed}
 
     def prepare_pixels(self, pixels: Pixels) -> Frame:
         """Prepare grey [H, W], RGB [H, W, 3] or RGBA [H, W, 4] pixels."""

@@ -1,6 +1,8 @@
 """A request that arrives in one read must fare exactly as one that comes the ordinary way."""
 
+import json
 import re
+import signal
 import socket
 
 import httpx
@@ -99,3 +101,22 @@ def test_the_key_the_limits_and_the_metrics_hold():
         server.client.headers["authorization"] = "Bearer key"
         assert metric(server, "digits_request_seconds_count", route="/predict") == 5
         assert metric(server, "digits_predictions_total") == 2
+
+
+def test_requests_that_arrive_together_get_their_own_answers(server):
+    bodies = [b"text" if index % 7 == 3 else png(index) for index in range(80)]
+    lines = [Line(server) for _ in bodies]
+    alone = [
+        json.loads(line.ask(wire(content=body))[1])
+        for line, body in zip(lines, bodies, strict=True)
+    ]
+    server.process.send_signal(signal.SIGSTOP)
+    try:
+        for line, body in zip(lines, bodies, strict=True):
+            line.socket.sendall(wire(content=body))
+    finally:
+        server.process.send_signal(signal.SIGCONT)
+    for line, expected in zip(lines, alone, strict=True):
+        answer = json.loads(line.receive()[1])
+        assert answer.get("code") == expected.get("code")
+        assert answer.get("probabilities") == pytest.approx(expected.get("probabilities"), abs=1e-5)

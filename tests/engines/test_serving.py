@@ -2,6 +2,7 @@
 
 import io
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import psutil
@@ -51,9 +52,12 @@ def test_pycnnl_serves_through_recycling_slowness_and_failure(card, known):
         card.clear("held")
         assert slow.result() == 200
 
-        for condition, kind in [("skip", "output"), ("crash", "cnnl")]:
-            card.set(condition, kind)
-            assert ask(server, known, 200) == 503
+        def fails_with(fault):
+            card.set(*fault)  # a successor that is warming up may meet it first
+            return ask(server, known, 200) == 503
+
+        for fault in [("skip", "output"), ("crash", "cnnl")]:
+            wait_for(partial(fails_with, fault))
             wait_for(lambda: ask(server, known, 300) == 200)
         assert server.client.get("/readyz").is_success
         assert "softmax" not in server.log()
