@@ -21,7 +21,7 @@ from app.imaging.preprocessing import Frame, Preprocessing
 _ROUTE = "/predict"
 _REQUEST_LINE = f"POST {_ROUTE} HTTP/1.1\r\n".encode()
 _RESPONSE = b"HTTP/1.1 200 OK\r\n%bcontent-type: application/json\r\ncontent-length: %d\r\n\r\n%b"
-_REQUESTS_A_TURN = 128  # more gain little, and keep late arrivals and probes unread for longer
+_REQUESTS_A_TURN = 128  # more gain little, and keep the probes waiting longer
 _NEEDS_ASGI = frozenset({b"expect", b"origin", b"transfer-encoding", b"upgrade"})
 
 
