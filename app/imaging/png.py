@@ -66,7 +66,8 @@ def decode_alike(files: Sequence[bytes], side: int) -> tuple[list[int], Raster]:
     Their rows are unfiltered as one tall picture, with a blank row above each to start it afresh.
     """
     size, stride = struct.pack(">II", side, side) + _GREY, 1 + side
-    positions, rows = [], []
+    positions: list[int] = []
+    rows: list[bytes] = []
     for position, data in enumerate(files):
         if data.startswith(size, len(_START)):
             try:
