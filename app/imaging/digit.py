@@ -39,6 +39,7 @@ def find_digit(ink: Raster) -> Digit:
     if enclosed := _enclosed(main, marks):
         marks.all.remove(main)
         main = enclosed
+    marks.all = _without_speckle(marks.all, main, ink.shape)
     pen = stroke_width(marks.mask(main))
     parts, box = _gather(marks, main, pen)
     others = [mark for mark in marks.all if mark not in parts]
@@ -83,7 +84,8 @@ def _join_the_dots(ink: Raster, marks: Marks) -> Raster | None:
         joined = Marks(above(fattened, INKED)).all
         largest = joined[0]
         if largest.area > 0.85 * sum(mark.area for mark in joined):
-            return fattened if largest.box.width < 1.5 * largest.box.height else None
+            is_speckle = len(marks.all) > 150 and largest.box.sides_touched(ink.shape) > 1
+            return None if is_speckle or largest.box.width >= 1.5 * largest.box.height else fattened
     return None
 
 
@@ -98,6 +100,16 @@ def _enclosed(ring: Mark, marks: Marks) -> Mark | None:
         if is_closed and ring.box.width > 0.7 * ring.box.height:  # a zero is narrower
             return mark
     return None
+
+
+def _without_speckle(marks: list[Mark], main: Mark, shape: tuple[int, ...]) -> list[Mark]:
+    """Where specks are everywhere, as thresholding leaves them, those by the digit are not its."""
+    around = main.box.grown(main.box.size // 6, shape)
+    areas = [mark.area for mark in marks if not _overlap(mark.box, around)]  # largest first
+    if len(areas) < 25:
+        return marks
+    largest_speck = min(2 * areas[len(areas) // 10], main.area / 20)
+    return [mark for mark in marks if mark.area > largest_speck]
 
 
 def _gather(marks: Marks, main: Mark, pen: float) -> tuple[list[Mark], Box]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from app.errors import NoDigitError
 from app.imaging import Raster
+from app.imaging.crops import crop_contrast
 from app.imaging.marks import (
     INKED,
     Box,
@@ -39,7 +40,11 @@ def find_ink(pixels: Raster, remove_printing: Eraser = remove_ruling) -> Raster:
         raise _blank()
     grey = to_grey(pixels)
     contrast = flat_contrast(grey)
-    if not (contrast and _is_sparse(contrast)) and (sheet := find_sheet(grey)) is not None:
+    if contrast and _is_sparse(contrast):
+        return _normalise(contrast, remove_printing)
+    if cropped := crop_contrast(grey):
+        return _normalise(cropped, remove_printing)
+    if (sheet := find_sheet(grey)) is not None:
         inside = Box(*cv2.boundingRect(sheet)).slices
         contrast = _sheet_contrast(to_grey(pixels[inside]), sheet[inside])
         ink = np.zeros_like(grey)

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from app.imaging import Raster
-from app.imaging.marks import quantiles, scalar, shrink, square
+from app.imaging.marks import INKED, above, halve, quantiles, scalar, shrink, square
 
 _FLAT_WITHIN = 3  # grey levels
 _FAINTEST = 7  # grey levels: below this, even on a spotless background, nothing is ink
@@ -38,7 +38,7 @@ def to_grey(pixels: Raster) -> Raster:
 
 def flat_contrast(grey: Raster) -> Contrast | None:
     """The short way, for a picture whose whole border is one colour."""
-    border = _border(grey)
+    border = border_of(grey)
     darkest, brightest, _, _ = cv2.minMaxLoc(border)
     if brightest - darkest > _FLAT_WITHIN:
         return None
@@ -74,7 +74,21 @@ def uneven_contrast(grey: Raster) -> Contrast:
     return Contrast(cv2.subtract(pixels, scalar(usual)), floor, grey)
 
 
-def _border(grey: Raster) -> Raster:
+def is_scenery(pixels: Raster, ink: Raster, pen: float) -> bool:
+    """Whether the ground round a mark has detail and many tones, as in a photo of a thing."""
+    grey, mask = to_grey(pixels), above(ink, INKED)
+    while min(grey.shape) > 64 and pen > 3:  # which averages the paper's grain away
+        grey, mask, pen = halve(grey), above(halve(mask), INKED), pen / 2
+    slopes = _slopes(grey)
+    clear = cv2.bitwise_not(cv2.dilate(mask, square(3 + 2 * round(pen / 4))))
+    (on_ground,) = quantiles(slopes, 0.5, mask=clear)
+    (at_edges,) = quantiles(slopes, 0.5, mask=_slopes(mask))
+    dark, usual, light = quantiles(grey, 0.1, 0.5, 0.9, mask=clear)
+    (inked,) = quantiles(grey, 0.5, mask=mask)
+    return on_ground > 0.12 * at_edges and light - dark > 0.28 * abs(inked - usual)
+
+
+def border_of(grey: Raster) -> Raster:
     return np.concatenate((grey[0], grey[-1], grey[:, 0], grey[:, -1]))
 
 
@@ -90,7 +104,7 @@ def _ink_is_light(grey: Raster) -> bool:
         darker += _energy(cv2.subtract(usual, small)) / window**3
     by_strokes = (lighter - darker) / (lighter + darker + 1e-9)
     mean, spread = (float(value[0, 0]) for value in cv2.meanStdDev(small))
-    (border,) = quantiles(_border(small), 0.5)
+    (border,) = quantiles(border_of(small), 0.5)
     by_border = min(max((mean - border) / (spread + 1), -0.5), 0.4)
     by_custom = min(max((90 - mean) / 150, -0.4), 0.2)  # light ink is seldom on light paper
     return by_strokes + by_border + by_custom > 0
@@ -126,7 +140,11 @@ def _closed(grey: Raster, side: int) -> Raster:
 
 
 def _sharpness(grey: Raster) -> float:
-    return _energy(cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, square(3)))
+    return _energy(_slopes(grey))
+
+
+def _slopes(grey: Raster) -> Raster:
+    return cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, square(3))
 
 
 def _energy(differences: Raster) -> float:

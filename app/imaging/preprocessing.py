@@ -14,6 +14,7 @@ from app.imaging.digit import Digit, find_digit
 from app.imaging.drawing import plain_drawing
 from app.imaging.framing import SIDE, as_framed, frame_ink, plainly_framed
 from app.imaging.ink import find_ink
+from app.imaging.paper import is_scenery
 
 _WORTH_STACKING = 6  # images
 _LEGIBLE = 7  # pixels: the least height at which a digit has a shape
@@ -57,7 +58,7 @@ class Preprocessing:
             return Frame(_resize(pixels, self.shape))
         if (framed := as_framed(pixels)) is not None:
             return Frame(framed)
-        digit = plain_drawing(pixels) or find_digit(find_ink(pixels))
+        digit = plain_drawing(pixels) or _find_digit(pixels)
         is_reduced = source and source.pixel_count > 2 * pixels.shape[0] * pixels.shape[1]
         if source and is_reduced and digit.box.size < _DETAILED:
             digit = _look_closer(source, digit, pixels.shape)
@@ -73,10 +74,18 @@ class Preprocessing:
 DIGIT = Preprocessing("digit", (28, 28))
 
 
+def _find_digit(pixels: Raster) -> Digit:
+    ink = find_ink(pixels)
+    digit = find_digit(ink)
+    around = digit.box.grown(digit.box.size // 3, ink.shape).slices
+    doubtful = digit.doubtful or is_scenery(pixels[around], ink[around], digit.pen)
+    return digit._replace(doubtful=doubtful)
+
+
 def _look_closer(source: EncodedImage, digit: Digit, shape: tuple[int, ...]) -> Digit:
     box, (height, width) = digit.box.grown(digit.box.size + 4, shape), shape[:2]
     region = Region(box.left / width, box.top / height, box.right / width, box.bottom / height)
-    closer = find_digit(find_ink(decode(source, working_pixels=300**2, region=region).pixels))
+    closer = _find_digit(decode(source, working_pixels=300**2, region=region).pixels)
     return closer._replace(doubtful=closer.doubtful or digit.doubtful)
 
 

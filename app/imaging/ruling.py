@@ -11,6 +11,7 @@ import numpy as np
 
 from app.imaging import Raster
 from app.imaging.marks import Box, Marks, above, quantiles, square, stroke_width
+from app.imaging.paper import border_of
 from app.imaging.rules import SHORTEST, Rule, erase_rules, trace_rules
 
 
@@ -169,7 +170,7 @@ def _not_of_the_pen(
     suspects: list[Rule], contrast: Raster, floor: float, is_ruled: bool
 ) -> list[Rule]:
     """Judge lone lines by the writing that is left without them."""
-    if not suspects:
+    if not suspects or _are_strokes_of_a_tight_crop(suspects, contrast):
         return []
     rest = erase_rules(contrast, suspects)
     marks = Marks(above(rest, max(floor, 0.35 * float(rest.max()))))
@@ -203,6 +204,19 @@ def _not_of_the_pen(
         if not (is_cropped_close and is_alike and is_joined):
             printed.append(rule)
     return printed
+
+
+def _are_strokes_of_a_tight_crop(lines: list[Rule], contrast: Raster) -> bool:
+    """Whether one mark, all of one pen, just reaches each side: a four or a seven, cut out."""
+    peak = float(contrast.max())
+    mask = above(contrast, peak / 3)
+    marks = Marks(mask).all
+    if len(marks) != 1 or marks[0].box.sides_touched(mask.shape) < 4 or len(lines) > 3:
+        return False
+    pen = stroke_width(mask)
+    return border_of(mask).mean() < 0.3 * 255 and all(
+        line.strength > 0.8 * peak and 0.7 * pen < line.thickness < 1.6 * pen for line in lines
+    )
 
 
 def _hugs_border(rule: Rule, contrast: Raster, within: float = 0.15) -> bool:

@@ -4,13 +4,14 @@ import cv2
 import numpy as np
 
 from app.imaging import Raster
-from app.imaging.marks import Box, above, shrink, square
+from app.imaging.marks import Box, above, scalar, shrink, square
+from app.imaging.paper import border_of
 
 
 def find_sheet(grey: Raster) -> Raster | None:
     """A mask of the inside of a page on a desk, a card, or a window's canvas, if there is one."""
-    if min(grey.shape) < 48:
-        return _inside_padding(grey)
+    if min(grey.shape) < 48:  # too coarse for outlines
+        return _inside_padding(grey, tolerance=20, narrowest=0.6)
     small = shrink(grey, 160)
     level, bright = cv2.threshold(small, 0, 255, cv2.THRESH_OTSU)
     sides = [bright, cv2.bitwise_not(bright)]
@@ -27,21 +28,31 @@ def find_sheet(grey: Raster) -> Raster | None:
             hull = cv2.convexHull(outline) * zoom + zoom // 2
             cv2.fillConvexPoly(mask, hull, (255,))
             return cv2.polylines(mask, [hull], True, (0,), 3 * zoom + 2)
-    return None
+    return _inside_padding(grey, tolerance=8, narrowest=0.3)
 
 
-def _inside_padding(grey: Raster) -> Raster | None:
-    """A thumbnail is too coarse for outlines, but a program may have padded or framed it."""
-    differs = above(cv2.absdiff(grey, np.full_like(grey, grey[0, 0])), 20)
-    box = Box(*cv2.boundingRect(differs))
-    inside = differs[box.slices]
-    if box.sides_touched(grey.shape) or min(inside.shape) < max(12, 0.6 * max(grey.shape)):
+def _inside_padding(grey: Raster, *, tolerance: int, narrowest: float) -> Raster | None:
+    """A picture that a program padded or framed, in a tone that may be close to the paper's.
+
+    `tolerance` is in grey levels. Anything under `narrowest` of the whole may be a one instead.
+    """
+    differs = above(cv2.absdiff(grey, scalar(grey[0, 0])), tolerance)
+    # Rows and columns that differ only here and there hold JPEG's ripples, not the picture.
+    columns, rows = (cv2.reduce(differs, axis, cv2.REDUCE_AVG) for axis in (0, 1))
+    left, _, width, _ = cv2.boundingRect(above(columns, 0.7 * columns.max()))
+    _, top, _, height = cv2.boundingRect(above(rows, 0.7 * rows.max()))
+    box = Box(left, top, width, height)
+    if box.sides_touched(grey.shape) or min(width, height) < max(12, narrowest * max(grey.shape)):
         return None
-    if min(side.mean() for side in (inside[0], inside[-1], inside[:, 0], inside[:, -1])) < 200:
+    inside = differs[box.slices]
+    if border_of(inside).mean() < 230 or inside.mean() < 0.65 * 255:  # a square zero is mostly hole
+        return None
+    strays = cv2.countNonZero(differs) - cv2.countNonZero(inside)
+    if strays > 0.12 * (differs.size - inside.size):  # padding is all of one tone
         return None
     mask = np.zeros_like(grey)
-    mask[box.slices] = 255
-    return mask if inside.mean() > 0.65 * 255 else None  # a square zero is mostly hole
+    mask[box.grown(-(box.size // 50), grey.shape).slices] = 255
+    return mask
 
 
 def _is_sheet(outline: cv2.typing.MatLike, grey: Raster, level: float) -> bool:

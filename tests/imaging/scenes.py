@@ -298,6 +298,28 @@ def cropped_tight(digit, rng):
 
 
 @scene
+def cut_out_by_contour(digit, rng):
+    """Thresholded to white on black, then cropped so that ink may be most of the picture."""
+    coverage = _cropped(np.float32(strokes(digit, rng.integers(40, 250)) > rng.uniform(0.2, 0.6)))
+    return encode(_bytes(255 * coverage))
+
+
+@scene
+def speckled(digit, rng):
+    """As thresholding leaves a noisy photo."""
+    inked = strokes(digit, 200, rng.integers(4, 9)) > 0.5
+    return encode(np.uint8(255 * ~(inked | (rng.random(inked.shape) < rng.uniform(0.005, 0.03)))))
+
+
+@scene
+def pasted_on_white(digit, rng):
+    photo = write(sheet(200, 160, rng.uniform(170, 225)), strokes(digit, 160, 6), _pen(rng))
+    photo += 2 * grain(photo.shape, rng, 1)
+    page = np.pad(photo, (*rng.integers(5, 60, (2, 2)), (0, 0)), constant_values=255)
+    return encode(_bytes(page), "JPEG")
+
+
+@scene
 def page_on_a_desk(digit, rng):
     page = sheet(560, 420)
     if rng.random() < 0.4:

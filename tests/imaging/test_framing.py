@@ -12,7 +12,7 @@ from app.imaging.drawing import plain_drawing
 from app.imaging.framing import as_framed, fit_and_centre, frame_ink
 from app.imaging.ink import find_ink
 from app.imaging.preprocessing import DIGIT
-from tests.imaging.scenes import SCENES, encode, scribble, side_by_side, strokes
+from tests.imaging.scenes import SCENES, encode, grain, scribble, side_by_side, strokes
 
 MNIST = load_test_set().pixels.reshape(-1, 28, 28)
 SEVEN = MNIST[0]
@@ -130,6 +130,59 @@ def test_straight_strokes_are_not_mistaken_for_ruling(shape, pen, margin):
     sides = margin or 30 * (shape == "1")  # or there would be no paper at all
     page = 255 - np.pad(ink[y : y + height, x : x + width], ((margin,), (sides,)))
     assert likeness(prepare(encode(page, "JPEG")).pixels, frame_ink(ink)) > 0.9
+
+
+@pytest.mark.parametrize("level", [0.1, 0.5], ids=["bold", "plain"])
+@pytest.mark.parametrize("is_light", [False, True], ids=["dark", "light"])
+def test_a_digit_cut_to_its_box_is_framed_as_it_is_with_room(level, is_light):
+    likenesses = []
+    for digit in MNIST[:60]:
+        ink = np.uint8(255 * (strokes(digit, 120) > level))
+        x, y, width, height = cv2.boundingRect(ink)
+        cut = ink[y : y + height, x : x + width]
+        frame = prepare(encode(cut if is_light else 255 - cut)).pixels
+        likenesses.append(likeness(frame, frame_ink(ink)))
+    assert sorted(likenesses)[1] > 0.9
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [[[(7, 10), (7, 0), (0, 7), (8, 7)]], [[(0, 1), (8, 0), (7, 10)]]],
+    ids=["closed four", "upright seven"],
+)
+def test_strokes_that_cross_a_tight_crop_are_kept(lines):
+    ink = cv2.polylines(np.zeros((90, 90), np.uint8), np.int32(lines) * 6 + 9, False, 255, 4)
+    x, y, width, height = cv2.boundingRect(ink)
+    frame = prepare(encode(255 - ink[y : y + height, x : x + width])).pixels
+    assert likeness(frame, frame_ink(ink)) > 0.95
+
+
+def test_speckle_is_not_gathered_into_the_digit():
+    rng = np.random.default_rng(8)
+    for digit in MNIST[:20]:
+        inked = strokes(digit, 200, 5) > 0.5
+        found = find_digit(find_ink(np.uint8(255 * (inked | (rng.random(inked.shape) < 0.03)))))
+        assert found.box == pytest.approx(cv2.boundingRect(np.uint8(inked)), abs=4)
+
+
+@pytest.mark.parametrize("paper", [190, 210])
+def test_white_padding_does_not_turn_the_paper_into_ink(paper):
+    for digit in MNIST[:10]:
+        photo = np.uint8(paper - 180 * strokes(digit, 160, 8))
+        padded = prepare(encode(np.pad(photo, (12, 30), constant_values=255), "JPEG"))
+        assert not padded.doubtful
+        plain = prepare(encode(photo, "JPEG"))
+        assert np.count_nonzero(padded.pixels) < 1.2 * np.count_nonzero(plain.pixels)
+        assert likeness(padded.pixels, plain.pixels) > 0.9
+
+
+def test_a_digit_like_shape_in_a_busy_picture_is_doubted():
+    rng = np.random.default_rng(9)
+    pole = cv2.line(np.zeros((48, 48), np.float32), (26, 8), (22, 40), 1, 4)
+    assert is_trusted(encode(np.uint8(170 - 160 * pole)))
+    for _ in range(10):
+        scenery = (170 + 30 * grain(pole.shape, rng, 6)[..., 0]).clip(0, 255)
+        assert not is_trusted(encode(np.uint8(scenery * (1 - 0.7 * pole))))
 
 
 def test_the_short_cut_for_drawings_agrees_with_the_long_way():
