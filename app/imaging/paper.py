@@ -79,13 +79,13 @@ def is_scenery(pixels: Raster, ink: Raster, pen: float) -> bool:
     grey, mask = to_grey(pixels), above(ink, INKED)
     while min(grey.shape) > 64 and pen > 3:  # which averages the paper's grain away
         grey, mask, pen = halve(grey), above(halve(mask), INKED), pen / 2
-    slopes = _slopes(grey)
+    ground = cv2.medianBlur(grey, 3)  # without a sensor's noise
     clear = cv2.bitwise_not(cv2.dilate(mask, square(3 + 2 * round(pen / 4))))
-    (on_ground,) = quantiles(slopes, 0.5, mask=clear)
-    (at_edges,) = quantiles(slopes, 0.5, mask=_slopes(mask))
-    dark, usual, light = quantiles(grey, 0.1, 0.5, 0.9, mask=clear)
+    (on_ground,) = quantiles(_slopes(ground), 0.5, mask=clear)
+    (at_edges,) = quantiles(_slopes(grey), 0.5, mask=_slopes(mask))
+    dark, usual, light = quantiles(ground, 0.1, 0.5, 0.9, mask=clear)
     (inked,) = quantiles(grey, 0.5, mask=mask)
-    return on_ground > 0.12 * at_edges and light - dark > 0.28 * abs(inked - usual)
+    return on_ground > 0.1 * at_edges and light - dark > 0.28 * abs(inked - usual)
 
 
 def border_of(grey: Raster) -> Raster:

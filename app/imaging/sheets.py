@@ -70,10 +70,19 @@ def _is_sheet(outline: cv2.typing.MatLike, grey: Raster, level: float) -> bool:
         return False
     inside = cv2.drawContours(np.zeros_like(grey), [outline], 0, (255,), cv2.FILLED)
     around = cv2.subtract(cv2.dilate(inside, square(13)), cv2.dilate(inside, square(7)))
+    outside = cv2.bitwise_not(inside)
+    rim = cv2.bitwise_and(inside, cv2.dilate(outside, square(9)))
+    on_sheet, off_sheet, on_rim, off_rim = (
+        cv2.mean(grey, mask)[0] for mask in (inside, outside, rim, around)
+    )
+    if abs(on_rim - off_rim) < 0.4 * abs(on_sheet - off_sheet):
+        return False  # light that fades across the paper has no edge
+    if not free.all() and 0.4 * off_sheet < on_sheet < off_sheet:
+        return False  # the shadow of the phone that took the picture
     bright = above(grey, level)
     bright_inside, bright_around = (cv2.mean(bright, mask)[0] / 255 for mask in (inside, around))
     if area < 0.95 * width * height and 0.13 < bright_inside < 0.87:  # a bold zero or eight
         return False
     # The hole of a zero is surrounded by a stroke, not by a desk.
-    beyond = cv2.mean(bright, cv2.bitwise_not(inside))[0] / 255
+    beyond = cv2.mean(bright, outside)[0] / 255
     return abs(bright_inside - bright_around) > 0.7 and abs(bright_inside - beyond) > 0.65

@@ -208,6 +208,15 @@ def shadow(digit, rng):
 
 
 @scene
+def under_the_phone(digit, rng):
+    """With the oblong shadow of the phone that took the picture."""
+    page = write(sheet(400, 480), strokes(digit, 170, 5), _pen(rng), rng)
+    shade, left = np.zeros((400, 480), np.float32), rng.integers(20, 200)
+    shade[rng.integers(120, 220) :, left : left + 250] = rng.uniform(0.2, 0.45)
+    return photograph(page * (1 - cv2.GaussianBlur(shade, (0, 0), 5)[..., None]), rng, light=0.02)
+
+
+@scene
 def rough_paper(digit, rng):
     page = sheet(300, 300, (205, 185, 150))
     page += 7 * grain(page.shape, rng, 2) + 5 * grain(page.shape, rng, 7)

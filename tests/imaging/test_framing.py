@@ -176,6 +176,27 @@ def test_white_padding_does_not_turn_the_paper_into_ink(paper):
         assert likeness(padded.pixels, plain.pixels) > 0.9
 
 
+@pytest.mark.parametrize("left", [20, 110, 200])
+def test_light_fading_across_the_paper_cuts_nothing_off(left):
+    rng = np.random.default_rng(10)
+    for digit in MNIST[:10]:
+        ink = np.pad(strokes(digit, 100, 4), (110, 110))
+        lit = (210 - 150 * np.roll(ink, left - 110, axis=1)) * np.linspace(0.6, 1, 320)
+        frame = prepare(encode(np.uint8(lit + rng.normal(0, 6, lit.shape))))
+        assert likeness(frame.pixels, frame_ink(np.uint8(255 * ink))) > 0.9
+
+
+@pytest.mark.parametrize("top", [10, 120], ids=["beside", "astride"])
+def test_a_phones_shadow_is_not_taken_for_the_page(top):
+    light = np.full((400, 480), 220, np.float32)
+    light[200:, 100:380] = 150
+    for digit in MNIST[:5]:
+        ink = np.pad(strokes(digit, 170, 5), ((top, 230 - top), (150, 160)))
+        photo = cv2.GaussianBlur(light, (0, 0), 5) * (1 - 0.8 * ink)
+        frame = prepare(encode(np.uint8(photo), "JPEG"))
+        assert likeness(frame.pixels, frame_ink(np.uint8(255 * ink))) > 0.9
+
+
 def test_a_digit_like_shape_in_a_busy_picture_is_doubted():
     rng = np.random.default_rng(9)
     pole = cv2.line(np.zeros((48, 48), np.float32), (26, 8), (22, 40), 1, 4)
