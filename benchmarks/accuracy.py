@@ -83,16 +83,21 @@ def mnist_images(client: httpx.Client, count: int, each: int) -> None:
     }
     report("MNIST in a scene", with_total(scenes))
 
+
+def not_digits(client: httpx.Client, each: int, photos: Path | None) -> None:
+    digits, random = load_test_set().pixels.reshape(-1, 28, 28), np.random.default_rng(0)
     pairs = random.choice(digits, (4 * each, 2))
     others = {
         "empty scenes": [draw(0 * digits[0], random) for draw in [*SCENES.values()] * 4],
         "scribbles": [scribble(random) for _ in range(4 * each)],
         "two digits": [side_by_side(pair, random, random.integers(-4, 30)) for pair in pairs],
     }
+    if photos:
+        others["photos of other things"] = [path.read_bytes() for path in photos.rglob("*.jpg")]
     rows = []
     for name, contents in others.items():
         outcomes = ask(client, ((content, None) for content in contents))
-        rows.append([name, str(len(contents)), share(np.array(outcomes)[:, 1])])
+        rows.append([name, f"{len(contents):,}", share(np.array(outcomes)[:, 1])])
     print(table(["Not one digit", "Images", "Flagged"], rows), end="\n\n")
 
 
@@ -120,6 +125,7 @@ def photo_speed(client: httpx.Client, rounds: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, nargs="?", help="real images; optional")
+    parser.add_argument("--photos", type=Path, help="a folder of JPEGs with no digit in them")
     parser.add_argument("--mnist", type=int, default=10_000, help="test images to send")
     parser.add_argument("--each", type=int, default=50, help="images of each scene")
     parser.add_argument("--rounds", type=int, default=15, help="timings of the photo")
@@ -128,6 +134,7 @@ def main() -> None:
         if arguments.folder:
             real_images(server.client, arguments.folder)
         mnist_images(server.client, arguments.mnist, arguments.each)
+        not_digits(server.client, arguments.each, arguments.photos)
         photo_speed(server.client, arguments.rounds)
 
 

@@ -27,8 +27,10 @@ def crop_contrast(grey: Raster) -> Contrast | None:
     if cv2.countNonZero(clear) < 0.01 * clear.size:
         return None
     low, paper, high = quantiles(levels, 0.002, 0.5, 0.998, mask=clear)
-    strength = quantiles(levels, 0.8, mask=mask)[0] - paper
-    if strength < _LEAST_CONTRAST or max(high - paper, paper - low) > strength / 4:
+    usual, boldest = quantiles(levels, 0.7, 0.998, mask=mask)
+    strength = usual - paper
+    # A third tone on either side may be the digit, and the mark a shadow that lies across it.
+    if strength < max(_LEAST_CONTRAST, 4 * max(high - paper, paper - low, boldest - usual)):
         return None
     pixels = cv2.subtract(grey if is_light else cv2.bitwise_not(grey), scalar(paper))
     return Contrast(pixels, max(high - paper, strength / 6))
@@ -39,6 +41,8 @@ def _is_one_spanning_line(mask: Raster) -> bool:
     if not marks or marks[0].area < 0.95 * sum(mark.area for mark in marks):
         return False
     box, (height, width) = marks[0].box, mask.shape
+    if any(mark.box.size > box.size / 5 for mark in marks[1:]):
+        return False
     spans = box.size > 0.8 * max(mask.shape) and box.height > 0.8 * height
     if not (spans and box.left <= width // 2 < box.right):
         return False
@@ -65,4 +69,6 @@ def _is_a_box_or_shadow(mask: Raster, size: int) -> bool:
     is_solid = len(outlines) == 1 and cv2.countNonZero(mask) > 0.88 * hull
     padded = cv2.copyMakeBorder(mask, 1, 1, 1, 1, cv2.BORDER_CONSTANT)
     thickest = 2 * cv2.minMaxLoc(cv2.distanceTransform(padded, cv2.DIST_L2, 3))[1]
-    return thickest > (0.18 if is_solid else 0.5) * size
+    _, _, across, down = cv2.boundingRect(outline)
+    is_tight = across > 0.85 * mask.shape[1] and down > 0.85 * mask.shape[0]
+    return thickest > (0.5 if is_tight and not is_solid else 0.18) * size

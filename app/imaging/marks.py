@@ -109,7 +109,9 @@ class Marks:
         if off_centre > 0.6 and box.size > 5 * min(box.width, box.height):  # like a page's edge
             score *= 0.05 if is_cut else 0.4
         elif is_cut:
-            score *= 0.6
+            breadth, length = sorted(cv2.minAreaRect(cv2.findNonZero(mask))[1])
+            is_a_pen = off_centre > 0.45 and length > 7 * breadth  # laid down beside the writing
+            score *= 0.15 if is_a_pen else 0.6
         return float(score)
 
 

@@ -94,7 +94,9 @@ def border_of(grey: Raster) -> Raster:
 
 def _ink_is_light(grey: Raster) -> bool:
     """Strokes are the minority in their neighbourhood, and the border is mostly paper."""
-    small = shrink(grey, 100)
+    # A screenshot often catches a sliver of the window round its canvas.
+    trim = min(grey.shape) // 40 if min(grey.shape) >= 100 else 0
+    small = shrink(grey[trim : -trim or None, trim : -trim or None], 100)
     span = min(sum(small.shape), 400)
     lighter = darker = 0.0
     for window in {max(3, int(span * share) | 1) for share in (0.04, 0.1, 0.25)}:

@@ -1,5 +1,7 @@
 """The sheet that was written on, when the picture shows more than the sheet."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
@@ -8,8 +10,17 @@ from app.imaging.marks import Box, above, scalar, shrink, square
 from app.imaging.paper import border_of
 
 
+class _Means(NamedTuple):
+    """A picture's mean level on each side of an outline."""
+
+    inside: float
+    outside: float
+    rim: float  # just inside
+    around: float  # just outside
+
+
 def find_sheet(grey: Raster) -> Raster | None:
-    """A mask of the inside of a page on a desk, a card, or a window's canvas, if there is one."""
+    """A mask of the inside of a page or scrap on a desk, or a window's canvas, if there is one."""
     if min(grey.shape) < 48:  # too coarse for outlines
         return _inside_padding(grey, tolerance=20, narrowest=0.6)
     small = shrink(grey, 160)
@@ -48,7 +59,7 @@ def _inside_padding(grey: Raster, *, tolerance: int, narrowest: float) -> Raster
     if border_of(inside).mean() < 230 or inside.mean() < 0.65 * 255:  # a square zero is mostly hole
         return None
     strays = cv2.countNonZero(differs) - cv2.countNonZero(inside)
-    if strays > 0.12 * (differs.size - inside.size):  # padding is all of one tone
+    if strays > 0.12 * min(inside.size, differs.size - inside.size):  # padding is all of one tone
         return None
     mask = np.zeros_like(grey)
     mask[box.grown(-(box.size // 50), grey.shape).slices] = 255
@@ -56,33 +67,35 @@ def _inside_padding(grey: Raster, *, tolerance: int, narrowest: float) -> Raster
 
 
 def _is_sheet(outline: cv2.typing.MatLike, grey: Raster, level: float) -> bool:
-    area = cv2.contourArea(outline)
+    area, hull = cv2.contourArea(outline), cv2.contourArea(cv2.convexHull(outline))
     width, height = cv2.minAreaRect(outline)[1]
-    if (
-        area < 0.04 * grey.size
-        or area < 0.85 * width * height
-        or 4 * area < max(width, height) ** 2
-    ):
+    if area < 0.04 * grey.size or 4 * area < max(width, height) ** 2:
         return False
+    is_oblong = area > 0.85 * width * height
+    could_be_a_scrap = area > max(0.1 * grey.size, 0.9 * hull)
     x, y = outline[:, 0].T
     free = (x > 0) & (y > 0) & (x < grey.shape[1] - 1) & (y < grey.shape[0] - 1)
-    if free.mean() < 0.55:  # a shadow can look like this much of a page
+    if not (is_oblong or could_be_a_scrap) or free.mean() < 0.55:  # a shadow runs off the picture
         return False
-    inside = cv2.drawContours(np.zeros_like(grey), [outline], 0, (255,), cv2.FILLED)
-    around = cv2.subtract(cv2.dilate(inside, square(13)), cv2.dilate(inside, square(7)))
-    outside = cv2.bitwise_not(inside)
-    rim = cv2.bitwise_and(inside, cv2.dilate(outside, square(9)))
-    on_sheet, off_sheet, on_rim, off_rim = (
-        cv2.mean(grey, mask)[0] for mask in (inside, outside, rim, around)
-    )
-    if abs(on_rim - off_rim) < 0.4 * abs(on_sheet - off_sheet):
-        return False  # light that fades across the paper has no edge
-    if not free.all() and 0.4 * off_sheet < on_sheet < off_sheet:
-        return False  # the shadow of the phone that took the picture
-    bright = above(grey, level)
-    bright_inside, bright_around = (cv2.mean(bright, mask)[0] / 255 for mask in (inside, around))
-    if area < 0.95 * width * height and 0.13 < bright_inside < 0.87:  # a bold zero or eight
+
+    tone = _means(grey, outline)
+    sharpness = 0.4 if is_oblong else 0.85
+    if abs(tone.rim - tone.around) < sharpness * abs(tone.inside - tone.outside):
+        return False  # glare, or light that fades across the paper, has no edge
+    could_be_the_phones_shadow = not free.all() and tone.inside > 0.4 * tone.outside
+    if tone.inside < tone.outside and (could_be_the_phones_shadow or not is_oblong):
+        return False
+
+    bright = _means(above(grey, level) // 255, outline)
+    if area < 0.95 * width * height and 0.13 < bright.inside < 0.87:  # a bold zero or eight
         return False
     # The hole of a zero is surrounded by a stroke, not by a desk.
-    beyond = cv2.mean(bright, outside)[0] / 255
-    return abs(bright_inside - bright_around) > 0.7 and abs(bright_inside - beyond) > 0.65
+    return abs(bright.inside - bright.around) > 0.7 and abs(bright.inside - bright.outside) > 0.65
+
+
+def _means(pixels: Raster, outline: cv2.typing.MatLike) -> _Means:
+    inside = cv2.drawContours(np.zeros_like(pixels), [outline], 0, (255,), cv2.FILLED)
+    outside = cv2.bitwise_not(inside)
+    rim = cv2.bitwise_and(inside, cv2.dilate(outside, square(9)))
+    around = cv2.subtract(cv2.dilate(inside, square(13)), cv2.dilate(inside, square(7)))
+    return _Means(*(cv2.mean(pixels, zone)[0] for zone in (inside, outside, rim, around)))

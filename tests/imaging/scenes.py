@@ -344,6 +344,23 @@ def page_on_a_desk(digit, rng):
 
 
 @scene
+def scrap_on_a_desk(digit, rng):
+    desk, angles = sheet(480, 640, 30), np.linspace(0, 2 * np.pi, 9, endpoint=False)
+    corners = np.c_[np.cos(angles), np.sin(angles)] * rng.uniform(180, 220, (9, 1)) + (320, 240)
+    cv2.fillPoly(desk, [np.int32(corners)], (235, 232, 225))
+    return photograph(write(desk, strokes(digit, 180, 5), _pen(rng)), rng)
+
+
+@scene
+def snipped_canvas(digit, rng):
+    """A screenshot of a black canvas, with slivers of the white page round it."""
+    page = write(sheet(280, 280, 0), strokes(digit, 220, 12), 255, rng)
+    for side in rng.choice(4, 3, replace=False):
+        np.rot90(page, side)[: rng.integers(3, 5)] = 255
+    return encode(_bytes(page))
+
+
+@scene
 def screenshot(digit, rng):
     chrome, paper, ink, text = [(225, 255, 0, 30), (45, 255, 0, 220), (60, 15, 255, 220)][
         rng.integers(3)

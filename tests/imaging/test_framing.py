@@ -197,6 +197,22 @@ def test_a_phones_shadow_is_not_taken_for_the_page(top):
         assert likeness(frame.pixels, frame_ink(np.uint8(255 * ink))) > 0.9
 
 
+@pytest.mark.parametrize("ends", [[(0, 0), (400, 400)], [(400, 0), (280, 330)]])
+def test_a_shadow_that_spans_the_picture_is_not_a_cropped_digit(ends):
+    light = cv2.blur(cv2.line(np.full((400, 400), 220, np.float32), *ends, 110, 130), (15, 15))
+    for digit in MNIST[:5]:
+        ink = np.pad(strokes(digit, 260, 5), 70)
+        frame = prepare(encode(np.uint8(light * (1 - 0.7 * ink)), "JPEG"))
+        assert likeness(frame.pixels, frame_ink(np.uint8(255 * ink))) > 0.9
+
+
+def test_a_pen_lying_beside_the_digit_is_not_read_as_a_one():
+    for digit in MNIST[:5]:
+        ink = np.pad(strokes(digit, 170, 4), ((150, 160), (240, 230)))
+        photo = cv2.line(np.uint8(225 - 150 * ink), (560, 120), (500, 500), 20, 22)
+        assert likeness(prepare(encode(photo, "JPEG")).pixels, frame_ink(np.uint8(255 * ink))) > 0.9
+
+
 def test_a_digit_like_shape_in_a_busy_picture_is_doubted():
     rng = np.random.default_rng(9)
     pole = cv2.line(np.zeros((48, 48), np.float32), (26, 8), (22, 40), 1, 4)
