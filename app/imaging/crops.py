@@ -37,18 +37,20 @@ def crop_contrast(grey: Raster) -> Contrast | None:
 
 
 def _is_one_spanning_line(mask: Raster) -> bool:
-    marks = Marks(mask).all
-    if not marks or marks[0].area < 0.95 * sum(mark.area for mark in marks):
-        return False
-    box, (height, width) = marks[0].box, mask.shape
-    if any(mark.box.size > box.size / 5 for mark in marks[1:]):
-        return False
+    box, (height, width) = Box(*cv2.boundingRect(mask)), mask.shape
     spans = box.size > 0.8 * max(mask.shape) and box.height > 0.8 * height
     if not (spans and box.left <= width // 2 < box.right):
         return False
-    if height > 2 * width and mask[:, width // 2].mean() > 0.7 * 255:
-        return True  # a one, which may fill its picture almost solidly
-    return not (_follows_the_border(mask) or _is_a_box_or_shadow(mask, box.size))
+    # A one may fill its picture almost solidly.
+    is_a_one = height > 2 * width and mask[:, width // 2].mean() > 0.7 * 255
+    if not is_a_one and (_follows_the_border(mask) or _is_a_box_or_shadow(mask, box.size)):
+        return False
+    main, *rest = Marks(mask).all
+    return (
+        main.box.size > 0.95 * box.size
+        and main.area > 19 * sum(mark.area for mark in rest)
+        and all(mark.box.size <= box.size / 5 for mark in rest)
+    )
 
 
 def _follows_the_border(mask: Raster) -> bool:

@@ -94,9 +94,7 @@ def border_of(grey: Raster) -> Raster:
 
 def _ink_is_light(grey: Raster) -> bool:
     """Strokes are the minority in their neighbourhood, and the border is mostly paper."""
-    # A screenshot often catches a sliver of the window round its canvas.
-    trim = min(grey.shape) // 40 if min(grey.shape) >= 100 else 0
-    small = shrink(grey[trim : -trim or None, trim : -trim or None], 100)
+    small = shrink(_without_slivers(grey), 100)
     span = min(sum(small.shape), 400)
     lighter = darker = 0.0
     for window in {max(3, int(span * share) | 1) for share in (0.04, 0.1, 0.25)}:
@@ -110,6 +108,15 @@ def _ink_is_light(grey: Raster) -> bool:
     by_border = min(max((mean - border) / (spread + 1), -0.5), 0.4)
     by_custom = min(max((90 - mean) / 150, -0.4), 0.2)  # light ink is seldom on light paper
     return by_strokes + by_border + by_custom > 0
+
+
+def _without_slivers(grey: Raster) -> Raster:
+    """A screenshot often catches a little of the window round its blank canvas."""
+    trim = 1 + min(grey.shape) // 40
+    inner = grey[trim:-trim, trim:-trim]
+    if min(grey.shape) < 100 or np.ptp(border_of(inner)) > 12:
+        return grey
+    return inner if abs(quantiles(inner, 0.5)[0] - inner.item(0)) <= 12 else grey
 
 
 def _reach(grey: Raster) -> int:
