@@ -9,7 +9,7 @@ from tests.servers import serve
 from tests.web.browsing import answer, chromium, draw, strokes_for
 
 if __name__ == "__main__":
-    with serve() as server, chromium() as browser:
+    with serve("--port", 8000) as server, chromium() as browser:
         page = browser.new_page(viewport={"width": 1120, "height": 776}, device_scale_factor=1.5)
         page.goto(server.url)
         draw(page, strokes_for("2047", size=1.45))
