@@ -8,6 +8,7 @@ import cv2
 
 from app.imaging import Raster
 from app.imaging.marks import Box, Marks, quantiles, scalar, shrink, square
+from app.imaging.outlines import trace
 from app.imaging.paper import Contrast, border_of
 
 _LEAST_CONTRAST = 40  # grey levels
@@ -23,7 +24,8 @@ def crop_contrast(grey: Raster) -> Contrast | None:
         return None
     is_light = min(spanning, key=lambda is_light: border_of(tones[is_light]).mean())
     mask, levels = tones[is_light], small if is_light else cv2.bitwise_not(small)
-    clear = cv2.bitwise_not(cv2.dilate(mask, square(3 + 2 * (max(mask.shape) // 50))))
+    soft_edge = 1 + min(max(mask.shape) // 50, 4)  # pixels
+    clear = cv2.bitwise_not(cv2.dilate(mask, square(2 * soft_edge + 1)))
     if cv2.countNonZero(clear) < 0.01 * clear.size:
         return None
     low, paper, high = quantiles(levels, 0.002, 0.5, 0.998, mask=clear)
@@ -62,7 +64,7 @@ def _follows_the_border(mask: Raster) -> bool:
 
 
 def _is_a_box_or_shadow(mask: Raster, size: int) -> bool:
-    outlines, _ = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    outlines = trace(mask)
     outline = max(outlines, key=cv2.contourArea)
     width, height = cv2.minAreaRect(outline)[1]
     if min(width, height) > size / 4 and cv2.contourArea(outline) > 0.88 * width * height:

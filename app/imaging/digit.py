@@ -8,17 +8,8 @@ import numpy as np
 
 from app.errors import NoDigitError, SeveralDigitsError
 from app.imaging import Raster
-from app.imaging.marks import (
-    INKED,
-    Box,
-    Mark,
-    Marks,
-    above,
-    disc,
-    square,
-    stroke_length,
-    stroke_width,
-)
+from app.imaging.marks import INKED, Box, Mark, Marks, above, disc, square, stroke_width
+from app.imaging.outlines import hole_area, stroke_length, trace
 
 
 class Digit(NamedTuple):
@@ -95,8 +86,8 @@ def _enclosed(ring: Mark, marks: Marks) -> Mark | None:
         box = mark.box
         if mark is ring or ring.box.union(box) != ring.box or box.height < 0.3 * ring.box.height:
             continue
-        outlines, _ = cv2.findContours(marks.mask(ring), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-        is_closed = cv2.contourArea(outlines[0]) > 0.65 * ring.box.width * ring.box.height
+        outline = trace(marks.mask(ring), holes=False)[0]
+        is_closed = cv2.contourArea(outline) > 0.65 * ring.box.width * ring.box.height
         if is_closed and ring.box.width > 0.7 * ring.box.height:  # a zero is narrower
             return mark
     return None
@@ -197,11 +188,8 @@ def _is_tangled(mask: Raster, box: Box, pen: float, area: int) -> bool:
     if area / pen < 3 * box.size:
         return False
     smooth = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, disc(min(max(1, box.size // 40), 8)))
-    outlines, family = cv2.findContours(smooth, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
-    loops = sum(
-        parent >= 0 and cv2.contourArea(outline) > (box.size / 14) ** 2
-        for outline, parent in zip(outlines, family[0, :, 3], strict=True)
-    )
+    outlines = trace(smooth)
+    loops = sum(hole_area(outline) > (box.size / 14) ** 2 for outline in outlines)
     length = stroke_length([cv2.approxPolyDP(line, box.size / 40, True) for line in outlines])
     return bool(loops > 3 or length > 4.4 * box.size)
 

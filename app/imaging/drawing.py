@@ -7,7 +7,8 @@ import cv2
 
 from app.imaging import Raster
 from app.imaging.digit import Digit
-from app.imaging.marks import INKED, Box, above, stroke_length
+from app.imaging.marks import INKED, Box, above
+from app.imaging.outlines import hole_area, stroke_length, trace
 from app.imaging.paper import flat_contrast, to_grey
 
 
@@ -22,17 +23,18 @@ def plain_drawing(pixels: Raster) -> Digit | None:
     if peak < 250:
         ink = cv2.convertScaleAbs(ink, alpha=255 / peak)
     mask = above(ink, INKED)
-    outlines, family = cv2.findContours(mask, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
-    if len(outlines) > 3 or family[0, :, 3].tolist().count(-1) != 1:  # one mark, and two loops
+    outlines = trace(mask)
+    marks = [outline for outline in outlines if hole_area(outline) <= 0]
+    if len(marks) != 1 or len(outlines) > 3:  # an eight has two loops
         return None
-    _, _, width, height = cv2.boundingRect(outlines[0])
+    _, _, width, height = cv2.boundingRect(marks[0])
     length = stroke_length(outlines)
     pen = cv2.countNonZero(mask) / length
     if max(box.width - width, box.height - height) > 4 + box.size / 20:  # fainter marks beside it
         return None
     if length > 3.8 * box.size or pen > box.size / 4:  # a scribble, or a blot
         return None
-    sides = cv2.minAreaRect(outlines[0])[1]
-    if len(outlines) > 1 and cv2.contourArea(outlines[0]) > 0.85 * sides[0] * sides[1]:  # a box
+    sides = cv2.minAreaRect(marks[0])[1]
+    if len(outlines) > 1 and cv2.contourArea(marks[0]) > 0.85 * sides[0] * sides[1]:  # a box
         return None
     return Digit(ink, box, pen, doubtful=False)

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from app.imaging import Raster
+from app.imaging.outlines import stroke_length, trace
 
 INKED = 100  # ink stronger than this is part of a stroke; weaker ink is a stroke's soft edge
 
@@ -130,13 +131,7 @@ def quantiles(pixels: Raster, *shares: float, mask: Raster | None = None) -> lis
 def stroke_width(ink: Raster) -> float:
     """The mean width of the strokes in pixels: their area over their length."""
     mask = above(ink, INKED)
-    outlines, _ = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-    return cv2.countNonZero(mask) / stroke_length(outlines)
-
-
-def stroke_length(outlines: Sequence[cv2.typing.MatLike]) -> float:
-    """Half the length of the outlines, each of which runs half a pixel inside its true edge."""
-    return max(1, sum([cv2.arcLength(outline, True) + 4 for outline in outlines]) / 2)
+    return cv2.countNonZero(mask) / stroke_length(trace(mask))
 
 
 def scalar(level: float) -> Raster:

@@ -83,9 +83,18 @@ def is_scenery(pixels: Raster, ink: Raster, pen: float) -> bool:
     clear = cv2.bitwise_not(cv2.dilate(mask, square(3 + 2 * round(pen / 4))))
     (on_ground,) = quantiles(_slopes(ground), 0.5, mask=clear)
     (at_edges,) = quantiles(_slopes(grey), 0.5, mask=_slopes(mask))
-    dark, usual, light = quantiles(ground, 0.1, 0.5, 0.9, mask=clear)
-    (inked,) = quantiles(grey, 0.5, mask=mask)
-    return on_ground > 0.1 * at_edges and light - dark > 0.28 * abs(inked - usual)
+    if on_ground <= 0.1 * at_edges:
+        return False
+    strength = abs(quantiles(grey, 0.5, mask=mask)[0] - quantiles(ground, 0.5, mask=clear)[0])
+    return _unevenness(ground, clear) > 0.24 * strength
+
+
+def _unevenness(grey: Raster, mask: Raster) -> float:
+    """The range of most levels under a mask, beyond what light fading evenly would explain."""
+    y, x = np.nonzero(mask)
+    places, levels = np.column_stack([x, y, np.ones_like(x)]), grey[y, x]
+    fade = places @ np.linalg.lstsq(places, levels, rcond=None)[0]
+    return float(np.ptp(np.quantile(levels - fade, [0.1, 0.9])))
 
 
 def border_of(grey: Raster) -> Raster:

@@ -11,6 +11,7 @@ import numpy as np
 
 from app.imaging import Raster
 from app.imaging.marks import Box, Marks, above, quantiles, square, stroke_width
+from app.imaging.outlines import Outline, trace
 from app.imaging.paper import border_of
 from app.imaging.rules import SHORTEST, Rule, erase_rules, trace_rules
 
@@ -38,7 +39,7 @@ def remove_ruling(contrast: Raster, floor: float) -> Raster:
 
 def _suspect_extent(mask: Raster) -> Box | None:
     """The box around the marks that could hold a printed line. Most pictures have none."""
-    outlines, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    outlines = trace(mask, holes=False)
     boxes = [Box(*cv2.boundingRect(outline)) for outline in outlines]
     tallest = max((box.height for box in boxes), default=0)
     height, width = mask.shape
@@ -55,7 +56,7 @@ def _suspect_extent(mask: Raster) -> Box | None:
     return reduce(Box.union, suspects) if suspects else None
 
 
-def _is_boxlike(outline: cv2.typing.MatLike, box: Box, mask: Raster) -> bool:
+def _is_boxlike(outline: Outline, box: Box, mask: Raster) -> bool:
     """Whether a mark's outline is a rectangle, or has the straight sides of one."""
     enclosed, inked = cv2.contourArea(outline), cv2.countNonZero(mask[box.slices])
     if enclosed < max(0.5 * box.width * box.height, 1.5 * inked):

@@ -7,6 +7,7 @@ import numpy as np
 
 from app.imaging import Raster
 from app.imaging.marks import Box, above, scalar, shrink, square
+from app.imaging.outlines import Outline
 from app.imaging.paper import border_of
 
 
@@ -66,7 +67,7 @@ def _inside_padding(grey: Raster, *, tolerance: int, narrowest: float) -> Raster
     return mask
 
 
-def _is_sheet(outline: cv2.typing.MatLike, grey: Raster, level: float) -> bool:
+def _is_sheet(outline: Outline, grey: Raster, level: float) -> bool:
     area, hull = cv2.contourArea(outline), cv2.contourArea(cv2.convexHull(outline))
     width, height = cv2.minAreaRect(outline)[1]
     if area < 0.04 * grey.size or 4 * area < max(width, height) ** 2:
@@ -82,8 +83,8 @@ def _is_sheet(outline: cv2.typing.MatLike, grey: Raster, level: float) -> bool:
     sharpness = 0.4 if is_oblong else 0.85
     if abs(tone.rim - tone.around) < sharpness * abs(tone.inside - tone.outside):
         return False  # glare, or light that fades across the paper, has no edge
-    could_be_the_phones_shadow = not free.all() and tone.inside > 0.4 * tone.outside
-    if tone.inside < tone.outside and (could_be_the_phones_shadow or not is_oblong):
+    could_be_a_shadow = not free.all() and tone.inside > 0.4 * tone.outside  # such as the phone's
+    if tone.inside < tone.outside and (could_be_a_shadow or not is_oblong):
         return False
 
     bright = _means(above(grey, level) // 255, outline)
@@ -93,7 +94,7 @@ def _is_sheet(outline: cv2.typing.MatLike, grey: Raster, level: float) -> bool:
     return abs(bright.inside - bright.around) > 0.7 and abs(bright.inside - bright.outside) > 0.65
 
 
-def _means(pixels: Raster, outline: cv2.typing.MatLike) -> _Means:
+def _means(pixels: Raster, outline: Outline) -> _Means:
     inside = cv2.drawContours(np.zeros_like(pixels), [outline], 0, (255,), cv2.FILLED)
     outside = cv2.bitwise_not(inside)
     rim = cv2.bitwise_and(inside, cv2.dilate(outside, square(9)))

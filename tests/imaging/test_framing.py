@@ -213,6 +213,12 @@ def test_a_pen_lying_beside_the_digit_is_not_read_as_a_one():
         assert likeness(prepare(encode(photo, "JPEG")).pixels, frame_ink(np.uint8(255 * ink))) > 0.9
 
 
+def test_pencil_on_evenly_shaded_paper_is_not_doubted():
+    for digit in MNIST[:10]:
+        page = (255 - 75 * strokes(digit, 140)) * np.linspace(0.6, 1, 140)
+        assert is_trusted(encode(np.uint8(page)))
+
+
 def test_a_digit_like_shape_in_a_busy_picture_is_doubted():
     rng = np.random.default_rng(9)
     pole = cv2.line(np.zeros((48, 48), np.float32), (26, 8), (22, 40), 1, 4)

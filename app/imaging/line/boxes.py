@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from app.imaging import Raster
 from app.imaging.marks import above, square
+from app.imaging.outlines import Outline, hole_area, trace
 from app.imaging.rules import SHORTEST, Rule
 
 
@@ -71,13 +72,12 @@ def box_walls(contrast: Raster, floor: float) -> list[Rule]:
     return walls + [strip.level(row, span, shade, width) for row, shade, width in sides]
 
 
-def _box_holes(mask: Raster) -> list[cv2.typing.MatLike]:
+def _box_holes(mask: Raster) -> list[Outline]:
     """Rectangular holes of one height with something written inside, as a square zero has not."""
-    outlines, family = cv2.findContours(mask, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
     holes = []
-    for index, outline in enumerate(outlines):
+    for outline in trace(mask):
         x, y, width, height = cv2.boundingRect(outline)
-        if family[0, index, 3] < 0 or height < SHORTEST or width < height / 3:
+        if height < SHORTEST or width < height / 3 or hole_area(outline) <= 0:
             continue
         middle = mask[y + height // 4 : y + 3 * height // 4, x + width // 4 : x + 3 * width // 4]
         sides = cv2.minAreaRect(outline)[1]

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from app.errors import NoDigitError, SeveralLinesError, TooLargeError
 from app.imaging import Raster
 from app.imaging.marks import INKED, Box, Mark, Marks, above, square, stroke_width
+from app.imaging.outlines import hole_area, trace
 
 HEIGHT = 40  # of a typical digit in a Line, in pixels
 LEGIBLE = 7  # the least height of writing, in the picture's pixels
@@ -164,7 +165,7 @@ def _tilt(row: list[Mark], height: int) -> float:
 def _stand_up(ink: Raster, height: int, tilt: float) -> tuple[Raster, NDArray[np.float64]]:
     """The ink level, upright and HEIGHT high, and the affine map back to where it was."""
     zoom = HEIGHT / height
-    growth = round(_THINNEST_STROKE / zoom - stroke_width(ink))
+    growth = min(round(_THINNEST_STROKE / zoom - stroke_width(ink)), *ink.shape)
     if zoom < 1 and growth > 0:
         ink = cv2.dilate(ink, np.ones((growth + 1, growth + 1), np.uint8))
     size = np.maximum(1, np.round(np.multiply(ink.shape[::-1], zoom))).astype(int)
@@ -188,11 +189,10 @@ def _stand_up(ink: Raster, height: int, tilt: float) -> tuple[Raster, NDArray[np
 
 def _excess_width(ink: Raster) -> float:
     """How much more the writing sprawls than the model is used to, going by its larger loops."""
-    outlines, family = cv2.findContours(above(ink, INKED), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
     loops = [
         Box(*cv2.boundingRect(outline))
-        for index, outline in enumerate(outlines)
-        if family[0, index, 3] >= 0 and cv2.contourArea(outline) > 0.12 * HEIGHT**2
+        for outline in trace(above(ink, INKED))
+        if hole_area(outline) > 0.12 * HEIGHT**2
     ]
     if len(loops) < 2:
         return 1

@@ -99,7 +99,9 @@ def _split(
     shape: Pixels, seams: NDArray[np.intp], blot: int, offset: int, least_area: float
 ) -> list[Piece]:
     rows, columns = np.nonzero(shape)
-    sides = (columns >= seams[:, rows]).sum(axis=0)  # how many seams lie left of each pixel
+    crossings = np.zeros(shape.shape, np.intp)
+    np.add.at(crossings, (np.arange(len(shape)), seams), 1)
+    sides = crossings.cumsum(axis=1)[rows, columns]  # how many seams lie left of each pixel
     severed = [0, *shape[np.arange(len(shape)), seams].sum(axis=1).tolist()]
     areas = np.bincount(sides, minlength=len(severed)).tolist()
     starts = [0]
