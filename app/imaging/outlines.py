@@ -9,7 +9,8 @@ from app.imaging import Raster
 
 Outline = cv2.typing.MatLike
 
-_MOST_EDGES = 50_000  # crossed along the rows; a pattern makes an outline, of 600 bytes, for two
+# Edges are counted along the rows. In a fine pattern every two make an outline, of 600 bytes.
+_MOST_EDGES = 50_000
 
 
 def trace(mask: Raster, *, holes: bool = True) -> Sequence[Outline]:

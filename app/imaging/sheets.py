@@ -79,7 +79,8 @@ def _is_sheet(outline: Outline, grey: Raster, level: float) -> bool:
     if not (is_oblong or could_be_a_scrap) or free.mean() < 0.55:  # a shadow runs off the picture
         return False
 
-    tone = _means(grey, outline)
+    zones = _zones(outline, grey)
+    tone = _means(grey, zones)
     sharpness = 0.4 if is_oblong else 0.85
     if abs(tone.rim - tone.around) < sharpness * abs(tone.inside - tone.outside):
         return False  # glare, or light that fades across the paper, has no edge
@@ -87,16 +88,21 @@ def _is_sheet(outline: Outline, grey: Raster, level: float) -> bool:
     if tone.inside < tone.outside and (could_be_a_shadow or not is_oblong):
         return False
 
-    bright = _means(above(grey, level) // 255, outline)
+    bright = _means(above(grey, level) // 255, zones)
     if area < 0.95 * width * height and 0.13 < bright.inside < 0.87:  # a bold zero or eight
         return False
     # The hole of a zero is surrounded by a stroke, not by a desk.
     return abs(bright.inside - bright.around) > 0.7 and abs(bright.inside - bright.outside) > 0.65
 
 
-def _means(pixels: Raster, outline: Outline) -> _Means:
-    inside = cv2.drawContours(np.zeros_like(pixels), [outline], 0, (255,), cv2.FILLED)
+def _zones(outline: Outline, grey: Raster) -> list[Raster]:
+    """Masks, in the order of the fields of `_Means`."""
+    inside = cv2.drawContours(np.zeros_like(grey), [outline], 0, (255,), cv2.FILLED)
     outside = cv2.bitwise_not(inside)
     rim = cv2.bitwise_and(inside, cv2.dilate(outside, square(9)))
     around = cv2.subtract(cv2.dilate(inside, square(13)), cv2.dilate(inside, square(7)))
-    return _Means(*(cv2.mean(pixels, zone)[0] for zone in (inside, outside, rim, around)))
+    return [inside, outside, rim, around]
+
+
+def _means(pixels: Raster, zones: list[Raster]) -> _Means:
+    return _Means(*(cv2.mean(pixels, zone)[0] for zone in zones))
