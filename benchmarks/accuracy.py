@@ -22,7 +22,9 @@ from app.datasets.mnist import load_test_set
 from benchmarks.model_card import share
 from benchmarks.samples import photo_jpeg
 from benchmarks.tables import figure, table
-from tests.imaging.scenes import SCENES, encode, scribble, side_by_side
+from tests.imaging.not_digits import scribble, side_by_side
+from tests.imaging.pictures import encode
+from tests.imaging.scenes import SCENES
 from tests.servers import serve
 
 

@@ -4,83 +4,27 @@ Each scene takes a 28x28 digit and a random generator. Given an all-zero digit, 
 same scene with nothing written on it.
 """
 
-import io
-
 import cv2
 import numpy as np
-from PIL import Image
+
+from tests.imaging.pictures import (
+    PENS,
+    as_bytes,
+    cropped,
+    encode,
+    grain,
+    photograph,
+    sheet,
+    strokes,
+    write,
+)
 
 SCENES = {}
-PENS = [(20, 20, 25), (25, 40, 140), (170, 30, 35), (20, 100, 50), (70, 70, 70)]
 
 
 def scene(draw):
     SCENES[draw.__name__] = draw
     return draw
-
-
-def encode(pixels, kind="PNG", **options):
-    image = pixels if isinstance(pixels, Image.Image) else Image.fromarray(pixels)
-    file = io.BytesIO()
-    image.save(file, kind, **options)
-    return file.getvalue()
-
-
-def strokes(digit, size, pen=None):
-    """Coverage from 0 to 1 in a square. With `pen`, the digit is retraced at that width."""
-    if pen is None:
-        return cv2.resize(digit, (size, size), interpolation=cv2.INTER_CUBIC) / np.float32(255)
-    path = _skeleton(cv2.resize(digit, (84, 84), interpolation=cv2.INTER_CUBIC) > 120)
-    drawn, zoom = np.zeros((size, size), np.uint8), size / 84
-    for y, x in np.argwhere(path):
-        for v, u in ((y, x + 1), (y + 1, x - 1), (y + 1, x), (y + 1, x + 1)):
-            if max(u, v) < 84 and path[v, u]:
-                ends = (round(x * zoom), round(y * zoom)), (round(u * zoom), round(v * zoom))
-                cv2.line(drawn, *ends, 255, int(pen), cv2.LINE_AA)
-    return drawn / np.float32(255)
-
-
-def _skeleton(mask):
-    """Zhang and Suen's thinning, which keeps strokes connected and grows few spurs."""
-    steps = [(1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0), (-1, 1), (0, 1), (1, 1)]
-    for turn in range(14):
-        ring = np.stack([np.roll(mask, step, (0, 1)) for step in steps])
-        north, east, south, west = np.roll(ring[::2], 2 * (turn % 2), 0)
-        is_edge = (~ring & np.roll(ring, -1, 0)).sum(0) == 1
-        is_spare = is_edge & (abs(ring.sum(0) - 4) <= 2) & ~(east & south & (north | west))
-        mask = mask & ~is_spare
-    return mask
-
-
-def sheet(height, width, colour=(236, 233, 226)):
-    return np.full((height, width, 3), colour, np.float32)
-
-
-def write(page, coverage, colour, rng=None, at=None):
-    """Put ink on the page: at a corner's position, anywhere (given `rng`), or in the middle."""
-    room = np.subtract(page.shape[:2], coverage.shape)
-    y, x = at or (rng.integers(0, room + 1) if rng else room // 2)
-    patch = page[y : y + coverage.shape[0], x : x + coverage.shape[1]]
-    patch += coverage[..., None] * (np.float32(colour) - patch)
-    return page
-
-
-def grain(shape, rng, size):
-    noise = rng.standard_normal((shape[0] // size + 2, shape[1] // size + 2), np.float32)
-    return cv2.resize(noise, shape[1::-1], interpolation=cv2.INTER_CUBIC)[..., None]
-
-
-def photograph(page, rng, *, noise=3, tilt=0, light=0.06, quality=85):
-    height, width = page.shape[:2]
-    if tilt:
-        turn = cv2.getRotationMatrix2D((width / 2, height / 2), rng.uniform(-tilt, tilt), 1)
-        page = cv2.warpAffine(page, turn, (width, height), borderMode=cv2.BORDER_REFLECT)
-    lit = cv2.GaussianBlur(page, (0, 0), 0.7) * (0.9 + light * grain(page.shape, rng, 9_999))
-    return encode(_bytes(lit + noise * grain(page.shape, rng, 1)), "JPEG", quality=quality)
-
-
-def _bytes(page):
-    return page.clip(0, 255).round().astype(np.uint8)
 
 
 def _pen(rng):
@@ -97,14 +41,9 @@ def _rule(page, rng, spacing, *, squared=False):
     return page
 
 
-def _cropped(coverage):
-    x, y, width, height = cv2.boundingRect(np.uint8(coverage > 0.3))
-    return coverage[y : y + height, x : x + width] if width else coverage
-
-
 @scene
 def inverted_jpeg(digit, rng):
-    return encode(_bytes(255 - 255 * strokes(digit, rng.integers(56, 400))), "JPEG")
+    return encode(as_bytes(255 - 255 * strokes(digit, rng.integers(56, 400))), "JPEG")
 
 
 @scene
@@ -122,7 +61,7 @@ def sixteen_pixels(digit, rng):
 def canvas(digit, rng):
     pixels = np.full((280, 280, 4), rng.choice([0, 255]), np.uint8)
     coverage = strokes(digit, rng.integers(120, 280), rng.integers(6, 18))
-    pixels[..., 3] = _bytes(write(sheet(280, 280, 0), coverage, 255, rng))[..., 0]
+    pixels[..., 3] = as_bytes(write(sheet(280, 280, 0), coverage, 255, rng))[..., 0]
     return encode(pixels)
 
 
@@ -130,7 +69,7 @@ def canvas(digit, rng):
 def dark_canvas(digit, rng):
     colour = [(240, 240, 240), (80, 160, 255), (255, 80, 80), (0, 0, 255)][rng.integers(4)]
     page = write(sheet(300, 400, (30, 31, 36)), strokes(digit, 240, 10), colour, rng)
-    return encode(_bytes(page))
+    return encode(as_bytes(page))
 
 
 @scene
@@ -160,7 +99,7 @@ def plotted(digit, rng):
 
 @scene
 def hairline(digit, rng):
-    return encode(_bytes(write(sheet(700, 900, 255), strokes(digit, 600, 1), 0, rng)))
+    return encode(as_bytes(write(sheet(700, 900, 255), strokes(digit, 600, 1), 0, rng)))
 
 
 @scene
@@ -295,22 +234,22 @@ def small_in_a_corner(digit, rng):
 
 @scene
 def touching_the_border(digit, rng):
-    coverage = _cropped(strokes(digit, 200, rng.choice([None, 5])))
+    coverage = cropped(strokes(digit, 200, rng.choice([None, 5])))
     at = rng.choice([0, 240 - coverage.shape[0]]), rng.choice([0, 240 - coverage.shape[1]])
     return photograph(write(sheet(240, 240), coverage, _pen(rng), at=at), rng)
 
 
 @scene
 def cropped_tight(digit, rng):
-    coverage = _cropped(strokes(digit, rng.integers(40, 250)))
-    return encode(_bytes(255 - 255 * coverage))
+    coverage = cropped(strokes(digit, rng.integers(40, 250)))
+    return encode(as_bytes(255 - 255 * coverage))
 
 
 @scene
 def cut_out_by_contour(digit, rng):
     """Thresholded to white on black, then cropped so that ink may be most of the picture."""
-    coverage = _cropped(np.float32(strokes(digit, rng.integers(40, 250)) > rng.uniform(0.2, 0.6)))
-    return encode(_bytes(255 * coverage))
+    coverage = cropped(np.float32(strokes(digit, rng.integers(40, 250)) > rng.uniform(0.2, 0.6)))
+    return encode(as_bytes(255 * coverage))
 
 
 @scene
@@ -325,7 +264,7 @@ def pasted_on_white(digit, rng):
     photo = write(sheet(200, 160, rng.uniform(170, 225)), strokes(digit, 160, 6), _pen(rng))
     photo += 2 * grain(photo.shape, rng, 1)
     page = np.pad(photo, (*rng.integers(5, 60, (2, 2)), (0, 0)), constant_values=255)
-    return encode(_bytes(page), "JPEG")
+    return encode(as_bytes(page), "JPEG")
 
 
 @scene
@@ -357,7 +296,7 @@ def snipped_canvas(digit, rng):
     page = write(sheet(280, 280, 0), strokes(digit, 220, 12), 255, rng)
     for side in rng.choice(4, 3, replace=False):
         np.rot90(page, side)[: rng.integers(3, 5)] = 255
-    return encode(_bytes(page))
+    return encode(as_bytes(page))
 
 
 @scene
@@ -368,28 +307,10 @@ def screenshot(digit, rng):
     page = sheet(480, 640, chrome)
     page[:28] = (40, 90, 170)
     for words, y, colour in (("Untitled - Paint", 20, 255), ("File  Edit  View  Help", 50, text)):
-        cv2.putText(page := _bytes(page), words, (10, y), 0, 0.5, (colour,) * 3, 1, cv2.LINE_AA)
+        cv2.putText(page := as_bytes(page), words, (10, y), 0, 0.5, (colour,) * 3, 1, cv2.LINE_AA)
     for top in range(80, 400, 40):
         cv2.rectangle(page, (12, top), (40, top + 28), rng.integers(0, 255, 3).tolist(), -1)
     page = np.float32(page)
     page[70:460, 60:620] = paper
     write(page[70:460, 60:620], strokes(digit, rng.integers(150, 380), 6), ink, rng)
-    return encode(_bytes(page))
-
-
-def scribble(rng):
-    """A pen wandering about, far further than any digit takes it."""
-    corners = rng.uniform(30, 250, (rng.integers(10, 30), 2)).astype(np.float32)
-    path = cv2.resize(corners, (2, 20 * len(corners)), interpolation=cv2.INTER_CUBIC)
-    page = np.full((280, 280), 255, np.uint8)
-    return encode(cv2.polylines(page, [np.int32(path)], False, 0, rng.integers(2, 12), cv2.LINE_AA))
-
-
-def side_by_side(digits, rng, gap):
-    """Digits in a row, `gap` pixels apart at a height of 80."""
-    pieces = [np.pad(_cropped(strokes(digit, 112)), 1) for digit in digits]
-    page, left = sheet(140, 60 + sum(piece.shape[1] + gap for piece in pieces)), 30
-    for piece in pieces:
-        write(page, piece, PENS[0], at=(70 - len(piece) // 2 + rng.integers(-6, 7), left))
-        left += piece.shape[1] + gap
-    return photograph(page, rng)
+    return encode(as_bytes(page))

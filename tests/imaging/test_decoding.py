@@ -21,7 +21,7 @@ from app.imaging import png
 from app.imaging.decoding import Region, decode, open_image
 from app.imaging.encoding import png_bytes, png_data_url
 from app.imaging.preprocessing import DIGIT, Preprocessing
-from tests.imaging.scenes import encode, strokes
+from tests.imaging.pictures import encode, strokes
 
 pillow_heif.register_heif_opener()
 

@@ -12,7 +12,9 @@ from app.imaging.drawing import plain_drawing
 from app.imaging.framing import as_framed, fit_and_centre, frame_ink
 from app.imaging.ink import find_ink
 from app.imaging.preprocessing import DIGIT
-from tests.imaging.scenes import SCENES, encode, grain, scribble, side_by_side, strokes
+from tests.imaging.not_digits import scribble, side_by_side
+from tests.imaging.pictures import cropped, encode, grain, strokes
+from tests.imaging.scenes import SCENES
 
 MNIST = load_test_set().pixels.reshape(-1, 28, 28)
 SEVEN = MNIST[0]
@@ -126,9 +128,8 @@ STRAIGHT = {
 def test_straight_strokes_are_not_mistaken_for_ruling(shape, pen, margin):
     ink = np.zeros((260, 260), np.uint8)
     cv2.polylines(ink, [np.int32(line) * 20 + 30 for line in STRAIGHT[shape]], False, 255, pen)
-    x, y, width, height = cv2.boundingRect(ink)
     sides = margin or 30 * (shape == "1")  # or there would be no paper at all
-    page = 255 - np.pad(ink[y : y + height, x : x + width], ((margin,), (sides,)))
+    page = 255 - np.pad(cropped(ink), ((margin,), (sides,)))
     assert likeness(prepare(encode(page, "JPEG")).pixels, frame_ink(ink)) > 0.9
 
 
@@ -138,8 +139,7 @@ def test_a_digit_cut_to_its_box_is_framed_as_it_is_with_room(level, is_light):
     likenesses = []
     for digit in MNIST[:60]:
         ink = np.uint8(255 * (strokes(digit, 120) > level))
-        x, y, width, height = cv2.boundingRect(ink)
-        cut = ink[y : y + height, x : x + width]
+        cut = cropped(ink)
         frame = prepare(encode(cut if is_light else 255 - cut)).pixels
         likenesses.append(likeness(frame, frame_ink(ink)))
     assert sorted(likenesses)[1] > 0.9
@@ -152,8 +152,7 @@ def test_a_digit_cut_to_its_box_is_framed_as_it_is_with_room(level, is_light):
 )
 def test_strokes_that_cross_a_tight_crop_are_kept(lines):
     ink = cv2.polylines(np.zeros((90, 90), np.uint8), np.int32(lines) * 6 + 9, False, 255, 4)
-    x, y, width, height = cv2.boundingRect(ink)
-    frame = prepare(encode(255 - ink[y : y + height, x : x + width])).pixels
+    frame = prepare(encode(255 - cropped(ink))).pixels
     assert likeness(frame, frame_ink(ink)) > 0.95
 
 

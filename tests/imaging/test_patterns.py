@@ -12,7 +12,7 @@ from app.imaging.decoding import open_image
 from app.imaging.line.proposal import propose
 from app.imaging.outlines import hole_area, trace
 from app.imaging.preprocessing import DIGIT
-from tests.imaging.scenes import encode
+from tests.imaging.pictures import encode
 
 
 def checkerboard(height, width):

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from tests.imaging.scenes import encode
+from tests.imaging.pictures import encode
 
 HEIGHT = 60  # of a digit, in pixels
 

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image, ImageDraw, ImageFont
 
 from app.datasets.mnist import load_test_set
-from tests.imaging.scenes import encode
+from tests.imaging.pictures import encode
 from tests.reading.lines import HEIGHT, form, scan, side_by_side, write
 
 PITCH = 78
