@@ -73,6 +73,7 @@ class Express:
         if (
             not data.startswith(_REQUEST_LINE)
             or len(data) > INLINE_BYTES
+            or len(data) > service.uploads.free_bytes
             or service.in_flight + len(waiting) >= service.settings.max_requests
         ):
             return False

@@ -73,6 +73,11 @@ def test_the_excess_is_shed_while_probes_answer(tight, uploads, sent):
         wait_for(lambda: metric(tight, "digits_requests_in_flight") == uploads + 1)
         wait_for(lambda: tight.client.post("/predict", content=png()).is_error)
         assert refusal(tight.client.post("/predict", content=png())) == (503, "overloaded")
+        head = b"POST /predict HTTP/1.1\r\nHost: test\r\nContent-Length: %d\r\n\r\n" % len(png())
+        address = tight.client.base_url.host, tight.client.base_url.port
+        with socket.create_connection(address, timeout=30) as whole:
+            whole.sendall(head + png())  # in one piece, as the express way takes it
+            assert b" 503 " in whole.recv(100)
         assert tight.client.get("/readyz").is_success
     wait_for(lambda: tight.client.post("/predict", content=png()).is_success)
 
