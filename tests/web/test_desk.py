@@ -86,6 +86,13 @@ def test_a_finger_writes_a_number_and_each_digit_is_boxed(visit, server):
     expect(page.locator("#bars .best .name")).to_have_text("0")
 
 
+def test_a_tap_straight_after_a_quick_stroke_is_not_lost(visit, server):
+    page = visit(server.url, **PHONE)
+    draw_with_finger(page, strokes_for("3"))
+    page.get_by_role("button", name="Clear").tap()
+    expect(page.locator("#strokes path")).to_have_count(0, timeout=5_000)
+
+
 def test_the_keyboard_alone_can_write_clear_and_undo(page):
     keyboard = page.keyboard
     for _ in range(page.locator("header a").count() + 1):

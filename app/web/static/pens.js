@@ -33,6 +33,8 @@ export function attachPointer(pad) {
     writing = null;
     pad.liftPen();
   });
+  // Despite touch-action, Chromium flings after a quick stroke, and spends the next tap on stopping.
+  surface.addEventListener("touchmove", (event) => event.preventDefault(), { passive: false });
 }
 
 export function attachKeyboard(pad) {
